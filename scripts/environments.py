@@ -1,0 +1,113 @@
+"""The pinned environments that the tour and the tests run in, made on demand under .envs/.
+
+Uses the standard library alone, since it runs before anything is installed.
+`python3 scripts/environments.py` writes requirements/*.txt anew from requirements/*.in.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parent.parent
+HOME = ROOT / ".envs"
+UV_VERSION = "0.13.15"
+
+
+class Lacking(Exception):
+    """This machine lacks something. The message says what to install."""
+
+
+class Environment(NamedTuple):
+    name: str
+    pythons: tuple[str, ...]  # any of these will do; the pins are resolved for the first
+    with_gpucheck: bool = True
+
+    @property
+    def python(self) -> Path:
+        return HOME / self.name / "bin" / "python"
+
+    @property
+    def pins(self) -> Path:
+        return ROOT / "requirements" / f"{self.name}.txt"
+
+
+TOUR = Environment("tour", ("3.11", "3.12", "3.13"))
+DEV = Environment("dev", TOUR.pythons)
+KERNELS = (
+    Environment("newest", ("3.13",)),
+    Environment("tf2.15", ("3.11",)),
+    Environment("tf2.4", ("3.8",)),
+    Environment("tf2.3", ("3.8",)),
+    Environment("tf2.2", ("3.8",)),
+    Environment("tf1.15", ("3.7",), with_gpucheck=False),
+)
+
+
+def run(*command: str | Path) -> None:
+    subprocess.run([str(part) for part in command], check=True, cwd=ROOT)
+
+
+def require_compiler() -> None:
+    if not sys.platform.startswith("linux"):
+        raise Lacking("The simulated GPU runs only on Linux (WSL2 will do).")
+    if shutil.which("cc") is None:
+        raise Lacking("The simulated GPU needs a C compiler. On Debian or Ubuntu: apt install gcc libc6-dev")
+
+
+def uv() -> Path:
+    program = HOME / "uv" / "bin" / "uv"
+    if not program.exists():
+        if subprocess.run([sys.executable, "-m", "venv", str(HOME / "uv")], check=False).returncode:
+            raise Lacking("Python's venv module is needed. On Debian or Ubuntu: apt install python3-venv")
+        run(HOME / "uv" / "bin" / "python", "-m", "pip", "install", "--quiet", f"uv=={UV_VERSION}")
+    return program
+
+
+def find_python(versions: tuple[str, ...]) -> str:
+    """An installed Python, else one from conda-forge, else one that uv downloads."""
+    for version in versions:
+        found = subprocess.run([str(uv()), "python", "find", "--system", version], capture_output=True, check=False)
+        if found.returncode == 0:
+            return found.stdout.decode().strip()
+    version = versions[0]
+    prefix = HOME / f"python{version}"
+    conda = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
+    if conda and not prefix.exists():
+        run(conda, "create", "-qy", "-p", prefix, "--override-channels", "-c", "conda-forge", f"python={version}")
+    if prefix.exists():
+        return str(prefix / "bin" / "python")
+    if subprocess.run([str(uv()), "python", "install", "--no-bin", version], check=False).returncode == 0:
+        return version
+    raise Lacking(f"Python {version} is needed. Install it, or install micromamba, which can fetch it.")
+
+
+def prepare(environment: Environment) -> Path:
+    """Bring the environment up to date with its pins, and return its Python."""
+    stamp = HOME / environment.name / "pins.sha256"
+    digest = hashlib.sha256(environment.pins.read_bytes() + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    if stamp.exists() and stamp.read_text() == digest:
+        return environment.python
+    print(f"Setting up .envs/{environment.name}", flush=True)
+    run(uv(), "venv", "--quiet", "--clear", "--python", find_python(environment.pythons), HOME / environment.name)
+    install: list[str | Path] = [uv(), "pip", "install", "--quiet", "--no-deps", "--python", environment.python]
+    run(*install, "-r", environment.pins)
+    if environment.with_gpucheck:
+        run(*install, "--editable", ROOT)
+    stamp.write_text(digest)
+    return environment.python
+
+
+def pin(environment: Environment) -> None:
+    sources = [environment.pins.with_suffix(".in"), *([ROOT / "pyproject.toml"] * environment.with_gpucheck)]
+    target = ("--python-version", environment.pythons[0], "--python-platform", "x86_64-manylinux_2_28")
+    run(uv(), "pip", "compile", "--quiet", "--no-header", "--no-annotate", *target, *sources, "-o", environment.pins)
+
+
+if __name__ == "__main__":
+    for each in (TOUR, DEV, *KERNELS):
+        pin(each)
