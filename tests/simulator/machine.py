@@ -1,0 +1,116 @@
+"""Describes a machine, and lays it out in a folder."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import uuid
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from . import compiler
+
+MB = 1024 * 1024
+COMPUTE_MODES = {"default": 0, "prohibited": 2, "exclusive": 3}
+
+
+@dataclass(frozen=True)
+class Gpu:
+    memory_mb: int = 8192
+    capability: str = "7.5"
+    name: str = "Simulated GPU"
+    multiprocessors: int = 40
+    compute_mode: str = "default"
+    unlisted_mb: int = 0  # held by a process that NVML does not list
+    ecc_errors: int = 0
+
+
+@dataclass(frozen=True)
+class Fault:
+    effect: int | str  # an error code, "hang", "abort" or "segfault"
+    below_free_mb: int = 0  # only while GPU 0 has less than this free
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    runtime: int
+    suffixes: dict[str, str]
+    cudnn: str  # one that goes with it
+
+
+def toolkit(runtime, cudnn, suffixes):
+    names = ["cudart", "cublas", "cublasLt", "cufft", "curand", "cusolver", "cusparse"]
+    return Toolkit(runtime, dict(zip(names, suffixes.split())), cudnn)
+
+
+CUDA_10_0 = toolkit(10000, "7.6.5", "10.0 10.0 10.0 10.0 10.0 10.0 10.0")
+CUDA_10_1 = toolkit(10010, "7.6.5", "10.1 10 10 10 10 10 10")
+CUDA_11 = toolkit(11000, "8.0.5", "11.0 11 11 10 10 10 11")
+CUDA_12 = toolkit(12050, "9.10.2", "12 12 12 11 10 11 12")
+
+
+@dataclass(frozen=True)
+class Machine:
+    gpus: tuple[Gpu, ...] = (Gpu(),)
+    driver: str | None = "575.57.08"  # None: not installed
+    driver_cuda: str = "12.9"
+    toolkit: Toolkit = CUDA_12
+    cudnn: str | None = None  # None: the one that goes with the toolkit
+    missing: tuple[str, ...] = ()  # libraries that are not installed, such as "cusolver"
+    folders: dict[str, str] = field(default_factory=dict)  # library: folder, for those that do not lie in cuda/lib64
+    searched: tuple[str, ...] = ("cuda/lib64",)  # folders on LD_LIBRARY_PATH
+    context_needs_mb: int = 150
+    cudnn_needs_mb: int = 600
+    cublas_needs_mb: int = 100
+    pid_offset: int = 0  # as in a container, where NVML gives the host's process ids
+    faults: dict[str, Fault | int | str] = field(default_factory=dict)  # by the name of the C function
+
+    def install(self, folder: Path) -> dict[str, str]:
+        """Write the machine into the folder. A process runs on it when it has the variables returned."""
+        (folder / "memory").mkdir(parents=True, exist_ok=True)
+        (folder / "memory").chmod(0o1777)
+        (folder / "machine.conf").write_text("\n".join(self._description(folder)) + "\n")
+        for path, built in self._libraries().items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            # A new file, since a running process may have mapped the old one.
+            (folder / path).unlink(missing_ok=True)
+            shutil.copy(built, folder / path)
+        variables = {
+            "SIMULATED_MACHINE": str(folder),
+            "LD_LIBRARY_PATH": os.pathsep.join(str(folder / each) for each in ("driver", *self.searched)),
+        }
+        if (self.cudnn or self.toolkit.cudnn).startswith("9."):
+            # CUDA graphs are not simulated. Releases from before cuDNN 9 abort on this flag.
+            variables["XLA_FLAGS"] = "--xla_gpu_enable_command_buffer="
+        return variables
+
+    def _description(self, folder):
+        major, minor = map(int, self.driver_cuda.split("."))
+        yield f"driver {self.driver} {major * 1000 + minor * 10}"
+        yield f"costs {self.context_needs_mb * MB} {self.cudnn_needs_mb * MB} {self.cublas_needs_mb * MB}"
+        yield f"pid_offset {self.pid_offset}"
+        for index, gpu in enumerate(self.gpus):
+            identity = uuid.uuid5(uuid.NAMESPACE_URL, f"{folder}#{index}")
+            yield (
+                f"gpu GPU-{identity} {gpu.capability.replace('.', '')} {gpu.multiprocessors} "
+                f"{COMPUTE_MODES[gpu.compute_mode]} {gpu.memory_mb * MB} {gpu.unlisted_mb * MB} {gpu.ecc_errors} "
+                f"{gpu.name}"
+            )
+        for function, given in self.faults.items():
+            fault = given if isinstance(given, Fault) else Fault(given)
+            yield f"fault {function} {fault.effect} {fault.below_free_mb * MB}"
+
+    def _libraries(self):
+        if self.driver is None:
+            return {}
+        cudnn = self.cudnn or self.toolkit.cudnn
+        libraries = {"driver/libcuda.so.1": compiler.cuda(), "driver/libnvidia-ml.so.1": compiler.nvml()}
+        for name, suffix in {**self.toolkit.suffixes, "cudnn": cudnn.split(".")[0]}.items():
+            if name in self.missing:
+                continue
+            path = f"{self.folders.get(name, 'cuda/lib64')}/lib{name}.so.{suffix}"
+            if name == "cudnn":
+                libraries[path] = compiler.cudnn(cudnn)
+            else:
+                libraries[path] = compiler.toolkit_library(name, suffix, self.toolkit.runtime)
+        return libraries

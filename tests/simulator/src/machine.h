@@ -1,0 +1,66 @@
+/* The simulated machine, as every simulated library sees it.
+ *
+ * $SIMULATED_MACHINE names a folder that machine.py wrote: machine.conf describes the hardware and its
+ * faults, and memory/ is the ledger through which processes see each other's GPU memory.
+ */
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MB (1024ULL * 1024)
+#define MAX_GPUS 8
+#define MAX_HOLDERS 64
+
+struct gpu {
+  char uuid[48], name[96];
+  int capability, multiprocessors, compute_mode;
+  unsigned long long total, unlisted, ecc_errors;
+};
+
+struct machine {
+  char driver[32];
+  int driver_cuda, pid_offset, gpu_count;
+  unsigned long long context_cost, cudnn_cost, cublas_cost;
+  struct gpu gpus[MAX_GPUS];
+};
+
+struct holder {
+  int pid;
+  unsigned long long bytes;
+};
+
+const struct machine *machine(void);
+
+/* The error code that this call must return, or 0. May also hang, abort or segfault. */
+int injected_fault(const char *function);
+
+int list_holders(int gpu, struct holder *holders);
+unsigned long long free_memory(int gpu);
+void record_holding(int gpu, unsigned long long bytes);
+
+/* Device memory is host memory that is mapped lazily, so a 24 GB pool costs nothing. */
+void *map_memory(size_t bytes);
+void unmap_memory(void *address, size_t bytes);
+int current_pid(void);
+
+/* Begins every function that can be made to fail. */
+#define MAY_FAIL()                        \
+  do {                                    \
+    int fault = injected_fault(__func__); \
+    if (fault) return fault;              \
+  } while (0)
+
+/* A function with no output. Its caller's arguments are ignored. */
+#define DOES_NOTHING(name) \
+  int name(void) { return injected_fault(#name); }
+
+/* A function whose first argument receives an opaque handle. */
+#define MAKES_HANDLE(name)   \
+  int name(void **handle) {  \
+    MAY_FAIL();              \
+    *handle = calloc(1, 64); \
+    return 0;                \
+  }
