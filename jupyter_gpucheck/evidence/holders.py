@@ -1,0 +1,62 @@
+"""Turns NVML's process ids into holders, and tells nothing about another user's.
+
+In a container NVML may give the host's ids, so the local process of that number proves nothing by existing.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from contextlib import suppress
+from typing import Iterable
+
+from .records import Holder
+from .subject import read_text
+
+_HOST_PID_NAMESPACE = "pid:[4026531836]"
+
+
+def ids_are_local(pids: Iterable[int]) -> bool:
+    if sys.platform == "win32":
+        return True
+    with suppress(OSError):
+        if os.readlink("/proc/self/ns/pid") == _HOST_PID_NAMESPACE and not os.path.exists("/dev/dxg"):
+            return True
+    pids = list(pids)
+    if os.getpid() in pids and _uses_gpu(os.getpid()):
+        return True
+    return all(os.path.exists(f"/proc/{pid}") for pid in pids) and any(map(_uses_gpu, pids))
+
+
+def identify(pid: int, mb: int | None, trusted: bool, name_users: bool = False) -> Holder:
+    if pid == os.getpid() and trusted:
+        return Holder("this", mb, pid)
+    import psutil
+
+    with suppress(psutil.Error, OSError, OverflowError, ValueError):
+        process = psutil.Process(pid)
+        user = process.username()
+        if user == psutil.Process().username():
+            if not _uses_gpu(pid):
+                return Holder("unidentified", mb)
+            # Some hubs run everybody under one account.
+            environ = process.environ()
+            user = environ.get("JUPYTERHUB_USER", "")
+            if user == os.environ.get("JUPYTERHUB_USER", "") or (not user and sys.platform != "win32" and os.getuid()):
+                return _own(pid, mb, process.name(), process.cmdline(), environ.get("JPY_SESSION_NAME", ""))
+        if trusted:
+            return Holder("other-user", mb, name=user if name_users else "")
+    return Holder("unidentified", mb)
+
+
+def _own(pid: int, mb: int | None, name: str, command: list[str], session: str) -> Holder:
+    kernel = re.search(r"kernel-([0-9a-f-]{36})\.json", " ".join(command))
+    if kernel:
+        return Holder("mine", mb, pid, name, os.path.basename(session), kernel[1])
+    script = next((os.path.basename(word) for word in command[1:3] if word.endswith(".py")), "")
+    return Holder("mine", mb, pid, f"{name} {script}".strip())
+
+
+def _uses_gpu(pid: int) -> bool:
+    return sys.platform == "win32" or bool(re.search(r"/libcuda\.so|/dev/nvidia", read_text(f"/proc/{pid}/maps")))

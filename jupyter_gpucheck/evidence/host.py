@@ -1,0 +1,95 @@
+"""The machine and the kind of environment, which decide what a cure looks like."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import sys
+
+from .records import Host
+from .subject import Subject, read_text
+
+# Only these reach a report.
+VARIABLES = (
+    "CUDA_VISIBLE_DEVICES",
+    "CUDA_DEVICE_ORDER",
+    "CUDA_FORCE_PTX_JIT",
+    "CUDA_HOME",
+    "LD_LIBRARY_PATH",
+    "NVIDIA_VISIBLE_DEVICES",
+    "NVIDIA_DRIVER_CAPABILITIES",
+    "SLURM_JOB_GPUS",
+    "TF_CPP_MIN_LOG_LEVEL",
+    "TF_DETERMINISTIC_OPS",
+    "TF_FORCE_GPU_ALLOW_GROWTH",
+    "TF_GPU_ALLOCATOR",
+    "TF_MIN_GPU_MULTIPROCESSOR_COUNT",
+    "XLA_FLAGS",
+)
+_SHELL_FILES = ("~/.bashrc", "~/.bash_profile", "~/.profile", "~/.zshrc", "/etc/environment", "/etc/profile.d/*.sh")
+_NVIDIA_VENDOR, _DISPLAY_CLASS = "0x10de", "0x03"
+
+
+def describe(subject: Subject) -> Host:
+    environ = subject.child_environ()
+    kernel_driver = re.search(r"Kernel Module.*?(\d+\.\d+[\d.]*)", read_text("/proc/driver/nvidia/version"))
+    searched = folders_of(environ.get("LD_LIBRARY_PATH", ""))
+    devices = glob.glob("/dev/nvidiactl") + glob.glob("/dev/nvidia-uvm")
+    return Host(
+        system={"win32": "Windows", "darwin": "macOS"}.get(sys.platform, "Linux"),
+        python=subject.python,
+        python_version=subject.version,
+        prefix=subject.prefix,
+        traits=_traits(subject),
+        variables={name: environ[name] for name in VARIABLES if name in environ},
+        has_nvidia_hardware=_has_nvidia_hardware(),
+        kernel_driver=kernel_driver[1] if kernel_driver else "",
+        forbidden_devices=tuple(device for device in devices if not os.access(device, os.R_OK | os.W_OK)),
+        granted_devices=subject.launch_environ.get("CUDA_VISIBLE_DEVICES"),
+        shell_folders=tuple(folder for folder in _shell_folders() if folder not in searched),
+        late_folders=tuple(f for f in folders_of(subject.environ.get("LD_LIBRARY_PATH", "")) if f not in searched),
+    )
+
+
+def folders_of(path_list: str) -> list[str]:
+    return [os.path.normpath(folder) for folder in path_list.split(os.pathsep) if folder]
+
+
+def _traits(subject: Subject) -> tuple[str, ...]:
+    environ = subject.environ
+    present = {
+        "conda": os.path.isdir(os.path.join(subject.prefix, "conda-meta")),
+        "container": "KUBERNETES_SERVICE_HOST" in environ
+        or any(map(os.path.exists, ("/.dockerenv", "/run/.containerenv", "/.singularity.d"))),
+        "hub": "JUPYTERHUB_USER" in environ,
+        "kernel": "JPY_PARENT_PID" in environ and "ipykernel" in sys.modules,
+        "slurm": "SLURM_JOB_ID" in environ,
+        "store-python": "windowsapps" in (subject.prefix + read_text(f"{subject.prefix}/pyvenv.cfg")).lower(),
+        "wsl": "WSL_DISTRO_NAME" in environ or "microsoft" in read_text("/proc/sys/kernel/osrelease").lower(),
+    }
+    return tuple(trait for trait in present if present[trait] and not (trait == "wsl" and sys.platform == "win32"))
+
+
+def _has_nvidia_hardware() -> bool | None:
+    """From the PCI bus, which needs no driver. None where it does not show, as under WSL."""
+    devices = glob.glob("/sys/bus/pci/devices/*")
+    if not devices or os.path.exists("/dev/dxg"):
+        return None
+    return any(
+        read_text(f"{device}/vendor").startswith(_NVIDIA_VENDOR)
+        and read_text(f"{device}/class").startswith(_DISPLAY_CLASS)
+        for device in devices
+    )
+
+
+def _shell_folders() -> list[str]:
+    """Start-up files are read, never run."""
+    text = "\n".join(read_text(path) for each in _SHELL_FILES for path in glob.glob(os.path.expanduser(each)))
+    known = {"HOME": os.path.expanduser("~")}
+    for name, value in re.findall(r"(?m)^[ \t]*(?:export[ \t]+)?(\w+)=(\S*)", text):
+        value = re.sub(r"\$\{\w+:\+.*", "", re.sub("[\"';]", "", value))
+        value = re.sub(r"\$\{?(\w+)\}?", lambda variable: known.get(variable[1], ""), value)
+        known[name] = f"{known.get(name, '')}:{value}" if name == "LD_LIBRARY_PATH" else value
+    folders = map(os.path.expanduser, folders_of(known.get("LD_LIBRARY_PATH", "")))
+    return [folder for folder in dict.fromkeys(folders) if os.path.isdir(folder)]

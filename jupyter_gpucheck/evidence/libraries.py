@@ -1,0 +1,162 @@
+"""Which file TensorFlow gets for each NVIDIA library, who brought it, and what else is on the disk.
+
+A plain `ctypes.CDLL(name)` searches elsewhere than TensorFlow does, so the loader's order is followed here by hand.
+"""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import subprocess
+import sys
+from functools import cached_property
+from typing import Iterable
+
+from .host import folders_of
+from .records import Build, Host, Library
+from .subject import Subject, read_text
+
+DRIVER_FILES = (
+    {"cuda": "nvcuda.dll"} if sys.platform == "win32" else {"cuda": "libcuda.so.1", "nvidia-ml": "libnvidia-ml.so.1"}
+)
+_USUAL_FOLDERS = (
+    *("$CUDA_PATH/bin", "$ProgramFiles/NVIDIA GPU Computing Toolkit/CUDA/v*/bin", "$ProgramFiles/NVIDIA/CUDNN/v*/bin"),
+    *("$SystemDrive/tools/cuda/bin", "$CONDA_PREFIX/Library/bin", "$CONDA_PREFIX/lib"),
+    *("$CUDA_HOME/lib64", "$CUDA_PATH/lib64", "/usr/local/cuda*/lib64", "/opt/cuda*/lib64", "/usr/lib/cuda/lib64"),
+    *("/usr/local/cudnn*/lib*", "/opt/cudnn*/lib*", "~/cuda*/lib64", "~/cudnn*/lib*", "/usr/local/lib"),
+    *("/usr/local/nvidia/lib64", "/usr/lib64-nvidia", "/usr/lib/wsl/lib", "/run/opengl-driver/lib"),
+)
+_SYSTEM_FOLDERS = ("/lib/*-linux-gnu", "/usr/lib/*-linux-gnu", "/lib64", "/usr/lib64", "/lib", "/usr/lib")
+
+
+def spare_folders(subject: Subject, host: Host, setting: Iterable[str] | None) -> list[str]:
+    """Where to look for what the loader does not find: this environment's own packages, then the admin's list."""
+    own = [f"{glob.escape(site)}/{each}" for site in subject.import_path for each in ("nvidia/*/lib", "torch/lib")]
+    own += [f"{glob.escape(subject.prefix)}/{each}" for each in ("lib", "Library/bin")]
+    own += map(glob.escape, host.late_folders)
+    others = (*map(glob.escape, host.shell_folders), *_USUAL_FOLDERS) if setting is None else setting
+    return expand([*own, *(os.path.expanduser(os.path.expandvars(pattern)) for pattern in others)])
+
+
+def expand(patterns: Iterable[str]) -> list[str]:
+    found = (os.path.normpath(path) for pattern in patterns for path in sorted(glob.glob(pattern), reverse=True))
+    return list(dict.fromkeys(found))
+
+
+def locate(subject: Subject, build: Build | None, spare: list[str]) -> tuple[Library, ...]:
+    loader = _Loader(subject, build)
+    return tuple(
+        _describe(name, file, loader, spare)
+        for name, file in {**DRIVER_FILES, **(build.libraries if build else {})}.items()
+    )
+
+
+def _describe(name: str, file: str, loader: _Loader, spare: list[str]) -> Library:
+    path, route = loader.find(file)
+    is_driver = name in DRIVER_FILES
+    folders = [*spare, *(folder for folder, _ in loader.folders), *(loader.system_folders if is_driver else ())]
+    copies = {os.path.realpath(each): each for each in reversed(_existing(folders, file))}
+    copies.pop(os.path.realpath(path), None)
+    others: dict[str, str] = {}
+    if not path and not copies and not is_driver:
+        family = f"{name}64_*.dll" if sys.platform == "win32" else f"lib{name}.so.*"
+        for each in expand(f"{glob.escape(folder)}/{family}" for folder in (*folders, *loader.system_folders)):
+            others.setdefault(os.path.realpath(each), each)
+    usable = (each for each in reversed(copies.values()) if not (is_driver and is_stand_in(each)))
+    return Library(name, file, path, _origin(path, route), tuple(usable), tuple(others.values()))
+
+
+def is_stand_in(path: str) -> bool:
+    """A stub for linking, or a forward-compatibility library, and not the driver's own."""
+    return bool(re.search(r"/(stubs|compat)/", path))
+
+
+def _existing(folders: Iterable[str], file: str) -> list[str]:
+    return list(filter(os.path.isfile, (os.path.join(folder, file) for folder in folders)))
+
+
+class _Loader:
+    def __init__(self, subject: Subject, build: Build | None) -> None:
+        self.subject, self._build = subject, build
+
+    def find(self, file: str) -> tuple[str, str]:
+        """The path, and the route by which it is found."""
+        for path in self.subject.loaded:
+            if (os.path.basename(path) + ".").startswith(file + "."):
+                return path, next((route for folder, route in self.folders if folder == os.path.dirname(path)), "")
+        for folder, route in self.folders:
+            if os.path.isfile(os.path.join(folder, file)):
+                return os.path.join(folder, file), route
+        return self._cache.get(file) or next(iter(_existing(self.system_folders, file)), ""), ""
+
+    @cached_property
+    def folders(self) -> list[tuple[str, str]]:
+        if sys.platform == "win32":
+            first = [os.path.dirname(self.subject.python), os.path.expandvars(r"%SystemRoot%\System32")]
+            path = folders_of(self.subject.environ.get("PATH", ""))
+            return [*((folder, "") for folder in first), *((folder, "PATH") for folder in path)]
+        rpath: list[str] = []
+        runpath: list[str] = []
+        if self._build is not None and self._build.libraries:
+            for framework in expand([f"{glob.escape(self._build.folder)}/libtensorflow_framework.so*"])[:1]:
+                rpath, runpath = _search_paths(framework)
+            if not runpath:  # only then does the interpreter's own RPATH count, as conda's does
+                rpath += _search_paths(self.subject.python)[0]
+        variable = folders_of(self.subject.launch_environ.get("LD_LIBRARY_PATH", ""))
+        groups = ((rpath, ""), (variable, "LD_LIBRARY_PATH"), (runpath, ""))
+        return [(folder, route) for folders, route in groups for folder in folders]
+
+    @cached_property
+    def system_folders(self) -> list[str]:
+        return [] if sys.platform == "win32" else expand(_SYSTEM_FOLDERS)
+
+    @cached_property
+    def _cache(self) -> dict[str, str]:
+        try:
+            listing = subprocess.run(["/sbin/ldconfig", "-p"], capture_output=True, timeout=5).stdout
+        except (OSError, subprocess.TimeoutExpired):
+            return {}
+        entries = re.findall(r"(lib(?:cu|nvidia)\S+) \([^)]*64[^)]*\) => (.*)", os.fsdecode(listing))
+        return dict(reversed(entries))
+
+
+def _search_paths(binary: str) -> tuple[list[str], list[str]]:
+    """Its RPATH and its RUNPATH."""
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+
+    found: dict[str, list[str]] = {"rpath": [], "runpath": []}
+    origin = os.path.dirname(os.path.realpath(binary))
+    try:
+        with open(binary, "rb") as file:
+            for section in ELFFile(file).iter_sections("SHT_DYNAMIC"):
+                for tag in section.iter_tags():  # type: ignore[attr-defined]
+                    for kind in found:
+                        listed = getattr(tag, kind, "").replace("${ORIGIN}", origin).replace("$ORIGIN", origin)
+                        found[kind] += filter(os.path.isdir, folders_of(listed))
+    except (OSError, ELFError):
+        pass
+    return found["rpath"], found["runpath"]
+
+
+def _origin(path: str, route: str) -> str:
+    owner = ""
+    package = re.search(r"(.*)/nvidia/(\w+)/lib/", path)
+    if re.search(r"[/\\]torch[/\\]lib[/\\]", path):
+        owner = "PyTorch"
+    elif package:
+        owner = _pip_package(package[1], package[2])
+    elif path:
+        prefix = re.sub(r"[/\\](lib|Library[/\\]bin)$", "", os.path.dirname(path))
+        if os.path.isdir(os.path.join(prefix, "conda-meta")):
+            owner = f"the conda environment {os.path.basename(prefix)}"
+    return ", through ".join(filter(None, (owner, route)))
+
+
+def _pip_package(site: str, component: str) -> str:
+    name = f"nvidia-{component.replace('_', '-')}"
+    for metadata in expand([f"{glob.escape(site)}/torch-*.dist-info/METADATA"]):
+        if re.search(rf"Requires-Dist: {name}\S* ?\(?==", read_text(metadata)):
+            return f"pip's {name}, which PyTorch pins"
+    return f"pip's {name}"

@@ -1,0 +1,107 @@
+"""A message that TensorFlow or NVIDIA's software can print, and how to find it in a log that has been through a lot.
+
+A template is the message's own text. Case, white space and line breaks do not matter, even inside a word.
+`{name:kind}` captures a value, and `{}` skips a stretch of text.
+"""
+
+from __future__ import annotations
+
+import re
+from enum import Enum
+from functools import cached_property
+from typing import Iterator
+
+from .records import Sighting
+
+_SLOT = re.compile(r"\{(?:(\w+):(\w+))?\}")
+_SPACE = r"\s{0,80}"
+_WRAP = r"(?:[ \t]{0,8}\n[ \t]{0,80})?"
+_KINDS = {
+    "int": r"\d(?:~\d){0,18}",
+    "number": r"\d(?:~[\d.]){0,18}",
+    "version": r"\d(?:~\.?~\d){0,18}",
+    "file": r"(?:l~i~b(?:~[\w-]){1,50}?~\.~s~o(?:~\.(?:~\d){1,4}){0,4}|\w(?:~[\w-]){0,50}?~\.~d~l~l)",
+    "word": r"\w(?:~\w){0,60}",
+    "shape": r"[\d,\s]{0,200}",
+    "text": r".{1,100}?",
+}
+_GAP = r".{0,400}?"
+_NEARBY = 160
+
+
+class Role(Enum):
+    FAILURE = "something failed on the GPU"
+    WARNING = "something is wrong with the GPU, and TensorFlow carries on"
+    CONTEXT = "a fact about the machine"
+    HARMLESS = "noise"
+    OTHER = "a failure that is not the GPU's"
+
+
+class Message:
+    """`topic` says what a failure is about. `unless_near` is text that, close to a match, gives it another meaning."""
+
+    def __init__(
+        self, id: str, role: Role, *templates: str, topic: str = "", unless_near: tuple[str, ...] = (), note: str = ""
+    ) -> None:
+        self.id, self.role, self.topic, self.note = id, role, topic, note
+        self.templates = tuple(map(Template, templates))
+        self._vetoes = unless_near
+
+    def find(self, text: bytes, lowered: bytes, vocabulary: bytes, span: range) -> Iterator[Sighting]:
+        """The matches that start within the span. The vocabulary, all the text's words, spares most searches."""
+        for template in self.templates:
+            if not all(word in vocabulary for word in template.words):
+                continue
+            for match in template.pattern.finditer(lowered, span.start):
+                if match.start() >= span.stop:
+                    break
+                if not self._vetoed(lowered, match):
+                    yield template.sighting(self.id, text, match)
+
+    def _vetoed(self, lowered: bytes, match: re.Match[bytes]) -> bool:
+        if not self._vetoes:
+            return False
+        nearby = b"".join(lowered[max(0, match.start() - _NEARBY) : match.end() + _NEARBY].split())
+        return any(veto.lower().replace(" ", "").encode() in nearby for veto in self._vetoes)
+
+
+class Template:
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def words(self) -> list[bytes]:
+        """Longest first, since those are the rarest."""
+        return sorted(re.findall(rb"[a-z]{3,}", _SLOT.sub(" ", self.text).lower().encode()), key=len, reverse=True)
+
+    @cached_property
+    def pattern(self) -> re.Pattern[bytes]:
+        parts, position = [], 0
+        for slot in _SLOT.finditer(self.text):
+            parts += _literal(self.text[position : slot.start()])
+            position = slot.end()
+            # At the very end, nothing tells a wrapped value from the start of the next line.
+            wrap = _WRAP if position < len(self.text) else ""
+            parts.append(f"(?P<{slot[1]}>{_KINDS[slot[2]].replace('~', wrap)})" if slot[1] else _GAP)
+        parts += _literal(self.text[position:])
+        return re.compile(_SPACE.join(parts).encode(), re.DOTALL)
+
+    def sighting(self, id: str, text: bytes, match: re.Match[bytes]) -> Sighting:
+        """Quotes the template rather than the log, so that a mangled log gives the same report as a clean one."""
+        values = {}
+        for name, kind in _SLOT.findall(self.text):
+            if name:
+                pieces = as_text(text[match.start(name) : match.end(name)]).split()
+                values[name] = (" " if kind == "text" else "").join(pieces)
+        return Sighting(id, _SLOT.sub(lambda slot: values[slot[1]] if slot[1] else "…", self.text), values)
+
+
+def as_text(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode("cp1252", "replace")
+
+
+def _literal(text: str) -> list[str]:
+    return [re.escape(character) for character in text.lower() if character != " "]

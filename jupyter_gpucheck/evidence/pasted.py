@@ -1,0 +1,133 @@
+"""Reads what people hand to `gpucheck explain`: a log in any encoding, a notebook, or a saved report."""
+
+from __future__ import annotations
+
+import codecs
+import itertools
+import json
+import re
+from typing import IO, Any, Iterable, Iterator, NamedTuple
+
+from ..report import MIME_TYPE, Report
+
+_CHUNK = 1 << 18
+# Parsed JSON takes several times its size. A larger notebook is still read, as a stream of text.
+_LARGEST_DOCUMENT = 8 << 20
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_CONTAINERS = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "zip", b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG", b"%PDF": "PDF"}
+_TEXT_BYTES = bytes(range(32, 256)) + b"\a\b\t\n\v\f\r\x1b"
+_NOTEBOOK_START = re.compile(rb'\{\s*"cells":')
+_IMAGE_DATA = re.compile(rb'(?:(?<=")|\A)[A-Za-z0-9+/]{4096,}')  # most of a large notebook
+_REPORT_START = re.compile(r'\{\s*"schema":\s*\d+,\s*"status":')
+
+
+class Unreadable(ValueError):
+    """The input is no log. The message says why, to follow the input's name."""
+
+
+class Pasted(NamedTuple):
+    chunks: Iterable[bytes] = ()
+    report: Report | None = None
+
+
+def read(stream: IO[bytes]) -> Pasted:
+    chunks = _as_utf8(stream)
+    start = bytearray()
+    for chunk in chunks:
+        start += _IMAGE_DATA.sub(b"", chunk) if _NOTEBOOK_START.match(start or chunk) else chunk
+        if len(start) > _LARGEST_DOCUMENT:
+            first = (bytes(start[at : at + _CHUNK]) for at in range(0, len(start), _CHUNK))
+            return Pasted(itertools.chain(first, chunks))
+    if not start.strip():
+        raise Unreadable("is empty")
+    return _document(bytes(start))
+
+
+def _as_utf8(stream: IO[bytes]) -> Iterator[bytes]:
+    """Legacy code pages pass unchanged: every known message is ASCII."""
+    head = stream.read(_CHUNK)
+    for signature, kind in _CONTAINERS.items():
+        if head.startswith(signature):
+            raise Unreadable(f"is a {kind} file, not text")
+    chunks: Iterator[bytes] = itertools.chain([head], iter(lambda: stream.read(_CHUNK), b""))
+    encoding = _wide_encoding(head)
+    if encoding:
+        chunks = (text.encode() for text in codecs.iterdecode(chunks, encoding, "replace"))
+    first = next(chunks, b"")
+    # A crash can leave a run of NULs in a real log, so a run counts as one odd byte.
+    sample = re.sub(rb"\0{64,}", b"\0", first)
+    if len(sample.translate(None, _TEXT_BYTES)) > 0.05 * len(sample):
+        raise Unreadable("is binary, not text")
+    yield first[len(codecs.BOM_UTF8) :] if first.startswith(codecs.BOM_UTF8) else first
+    # PowerShell's >> appends UTF-16 to a file in any encoding.
+    yield from (chunk.replace(b"\0", b"") for chunk in chunks)
+
+
+def _wide_encoding(head: bytes) -> str:
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if head.startswith(mark):
+            return encoding
+    even, odd = head[0:4096:2], head[1:4096:2]
+    for encoding, high, low in (("utf-16-le", odd, even), ("utf-16-be", even, odd)):
+        if high.count(0) > 0.7 * len(high) and low.count(0) < 0.1 * len(low):
+            return encoding
+    return ""
+
+
+def _document(data: bytes) -> Pasted:
+    if b'"schema"' not in data and b'"cells"' not in data:
+        return Pasted([data])
+    text = data.decode(errors="replace")
+    try:
+        whole = json.loads(text)
+    except (ValueError, RecursionError):
+        whole = None
+    if isinstance(whole, dict) and isinstance(whole.get("cells"), list):
+        return _notebook(whole["cells"])
+    if isinstance(whole, dict) and {"schema", "status", "findings"} <= whole.keys():
+        return Pasted(report=_report(whole))
+    embedded = _REPORT_START.search(text)  # as in the Markdown for a bug tracker
+    if embedded and b'"cells"' not in data:
+        try:
+            return Pasted(report=_report(json.JSONDecoder().raw_decode(text, embedded.start())[0]))
+        except (json.JSONDecodeError, RecursionError):
+            raise Unreadable("holds a gpucheck report that is cut off or damaged") from None
+    return Pasted([data])
+
+
+def _report(data: Any) -> Report:
+    try:
+        return Report.from_dict(data)
+    except ValueError as error:
+        raise Unreadable(f"cannot be opened: {error}") from None
+
+
+def _notebook(cells: list[Any]) -> Pasted:
+    """The outputs alone: code and prose may quote any message. A card in it knew more than its log can tell."""
+    outputs = [output for cell in _records(cells) for output in _records(cell.get("outputs"))]
+    if not outputs:
+        raise Unreadable("is a notebook without outputs; run it and save it first")
+    bundles = _records([output.get("data") for output in outputs])
+    for bundle in reversed(bundles):
+        if MIME_TYPE in bundle:
+            report = _report(bundle[MIME_TYPE])
+            if report.status != "ok" or not any("traceback" in output for output in outputs):
+                return Pasted(report=report)
+            break
+    texts = [_joined(output.get("text"), "") + _joined(output.get("traceback"), "\n") for output in outputs]
+    texts += [f"\n{output['ename']}: {output.get('evalue')}\n" for output in outputs if "ename" in output]
+    texts += ["\n" + _joined(bundle.get("text/plain"), "") for bundle in bundles if MIME_TYPE not in bundle]
+    return Pasted(text.encode(errors="replace") for text in texts)
+
+
+def _records(items: Any) -> list[dict[str, Any]]:
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+
+
+def _joined(lines: Any, separator: str) -> str:
+    return separator.join(map(str, lines)) + separator if isinstance(lines, list) else str(lines or "")

@@ -1,0 +1,78 @@
+"""Reads the GPUs through NVIDIA's pynvml. The one script that runs under gpucheck's own interpreter."""
+
+import sys
+from typing import Any, List
+
+from .protocol import Data, Failed
+
+_COMPUTE_MODES = {1: "exclusive", 2: "prohibited", 3: "exclusive"}
+_MOST_GPUS = 64
+
+
+def nvml(folder: str) -> Data:
+    sys.path.append(folder)
+    import pynvml
+
+    def ask(function: str, *arguments: Any) -> Any:
+        """None where this driver or GPU has no answer."""
+        try:
+            answer = getattr(pynvml, function)(*arguments)
+        except (pynvml.NVMLError, AttributeError, UnicodeDecodeError):
+            return None
+        return answer.decode(errors="replace") if isinstance(answer, bytes) else answer
+
+    try:
+        pynvml.nvmlInit()
+        count = pynvml.nvmlDeviceGetCount()
+    except pynvml.NVMLError as error:
+        raise Failed(f"Failed to initialize NVML: {_ERRORS.get(error.value, error.value)}") from None
+    if count > _MOST_GPUS:
+        raise ValueError(f"NVML counts {count} GPUs")
+    gpus = []
+    for index in range(count):
+        try:
+            gpus.append({"index": index, **_gpu(ask, pynvml.nvmlDeviceGetHandleByIndex(index), pynvml)})
+        except pynvml.NVMLError as error:
+            if error.value != pynvml.NVML_ERROR_NO_PERMISSION:  # that one is somebody else's
+                gpus.append({"index": index, "lost": error.value == pynvml.NVML_ERROR_GPU_IS_LOST, "processes": []})
+    return {"version": ask("nvmlSystemGetDriverVersion"), "cuda": ask("nvmlSystemGetCudaDriverVersion"), "gpus": gpus}
+
+
+def _gpu(ask: Any, handle: Any, pynvml: Any) -> Data:
+    memory = ask("nvmlDeviceGetMemoryInfo", handle)
+    sane = memory is not None and memory.free <= memory.total and 0 < memory.total < 1 << 44
+    errors = (pynvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, pynvml.NVML_VOLATILE_ECC)
+    return {
+        "uuid": ask("nvmlDeviceGetUUID", handle) or "",
+        "name": ask("nvmlDeviceGetName", handle) or "",
+        "capability": ".".join(map(str, ask("nvmlDeviceGetCudaComputeCapability", handle) or ())),
+        "total_mb": memory.total >> 20 if sane else None,
+        "free_mb": memory.free >> 20 if sane else None,
+        "compute_mode": _COMPUTE_MODES.get(ask("nvmlDeviceGetComputeMode", handle), "default"),
+        "mig": (ask("nvmlDeviceGetMigMode", handle) or [0])[0] == pynvml.NVML_DEVICE_MIG_ENABLE,
+        "ecc_errors": ask("nvmlDeviceGetTotalEccErrors", handle, *errors) or 0,
+        "processes": _processes(ask, handle, memory.total if sane else 0),
+    }
+
+
+def _processes(ask: Any, handle: Any, total: int) -> List[Any]:
+    held = {}
+    for kind in ("Graphics", "Compute"):
+        function = f"nvmlDeviceGet{kind}RunningProcesses"
+        for process in ask(function, handle) or ask(f"{function}_v2", handle) or ():
+            used = process.usedGpuMemory
+            held[process.pid] = used >> 20 if used is not None and used <= total else None
+    return list(held.items())
+
+
+# pynvml asks the library for an error's text, and that library is what has just failed.
+_ERRORS = {
+    4: "Insufficient Permissions",
+    9: "Driver Not Loaded",
+    12: "NVML Shared Library Not Found",
+    15: "GPU is lost",
+    17: "GPU access blocked by the operating system",
+    18: "Driver/library version mismatch",
+    999: "Unknown Error",
+}
+STEPS = {"nvml": nvml}

@@ -1,0 +1,84 @@
+"""Runs one small TensorFlow operation of each kind on the GPU, on any release from 1.15 on."""
+
+import math
+from typing import Any, Callable, List
+
+from .bindings import load
+from .protocol import Data, Failed
+
+tf: Any = None
+
+
+def tensorflow(preload: List[str]) -> Data:
+    global tf
+    for path in preload:
+        load(path, path)
+    try:
+        import tensorflow as tf
+    except Exception as error:
+        raise Failed(f"{type(error).__name__}: {error}") from None
+    tf.compat.v1.enable_eager_execution()
+    tf.config.set_soft_device_placement(False)
+    return {"version": tf.__version__, "gpus": len(tf.config.experimental.list_physical_devices("GPU"))}
+
+
+def _operation(compute: Callable[[], Any], is_right: Callable[[float], bool]) -> Callable[[], Data]:
+    def step() -> Data:
+        try:
+            with tf.device("/GPU:0"):
+                mean = float(compute().numpy().mean())
+        except tf.errors.OpError as error:
+            raise Failed(f"{type(error).__name__}: {error.message}") from None
+        return {"right": is_right(mean)}
+
+    return step
+
+
+def _filled(value: float, *shape: int) -> Any:
+    with tf.device("/CPU:0"):
+        return tf.fill(shape, value)
+
+
+def _matmul() -> Any:
+    return tf.matmul(_filled(1.0, 8, 8), _filled(2.0, 8, 8))
+
+
+def _conv() -> Any:
+    return tf.nn.conv2d(_filled(1.0, 1, 8, 8, 4), _filled(1.0, 3, 3, 4, 4), [1, 1, 1, 1], "VALID")
+
+
+def _rnn() -> Any:
+    # The op itself, since Keras would fall back to other kernels without a word.
+    units = 4
+    weights = _filled(0.0, 8 * units * units + 8 * units)
+    state = _filled(1.0, 1, 1, units)
+    return tf.raw_ops.CudnnRNN(input=state, input_h=state, input_c=state, params=weights, rnn_mode="lstm")[0]
+
+
+def _random() -> Any:
+    return tf.random.uniform([4096])
+
+
+def _xla() -> Any:
+    # sin comes from libdevice.
+    for option in ("jit_compile", "experimental_compile"):
+        try:
+            compiled = tf.function(lambda x: tf.sin(x), autograph=False, **{option: True})
+        except TypeError:
+            continue
+        return compiled(_filled(1.0, 8))
+    raise NotImplementedError("this release cannot compile a function with XLA")
+
+
+def _near(expected: float, tolerance: float = 0.01) -> Callable[[float], bool]:
+    return lambda value: abs(value - expected) < tolerance
+
+
+STEPS = {
+    "tensorflow": tensorflow,
+    "matmul": _operation(_matmul, _near(16)),
+    "conv": _operation(_conv, _near(36)),
+    "rnn": _operation(_rnn, _near(0.5 * math.tanh(0.5))),  # with no weights, each gate is half open
+    "random": _operation(_random, _near(0.5, 0.1)),
+    "xla": _operation(_xla, _near(math.sin(1))),
+}

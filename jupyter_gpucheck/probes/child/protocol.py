@@ -1,0 +1,63 @@
+"""Takes one request a line from stdin, and answers each with a marked line among the child's other output."""
+
+import json
+import os
+import queue
+import sys
+import threading
+from typing import Any, Callable, Dict
+
+MARK = "@@gpucheck@@"
+Data = Dict[str, Any]
+
+
+class Failed(Exception):
+    """The call under test failed. The text is worded as TensorFlow would word it."""
+
+    def __init__(self, text: str, **data: Any) -> None:
+        super().__init__(text)
+        self.data = data
+
+
+def serve(steps: Dict[str, Callable[..., Data]]) -> None:
+    _die_quietly()
+    requests: "queue.Queue[Data]" = queue.Queue()  # noqa: UP037
+    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    while True:
+        request = requests.get()
+        try:
+            answer = {"outcome": "passed", "data": steps[request["step"]](**request["arguments"])}
+        except Failed as failure:
+            answer = {"outcome": "failed", "detail": str(failure)[-2000:], "data": failure.data}
+        except Exception as error:  # a symbol that this driver lacks, or a fault of ours: no finding either way
+            answer = {"outcome": "unknown", "detail": f"{type(error).__name__}: {error}"[:300]}
+        os.write(1, f"\n{MARK}{json.dumps(answer)}\n".encode())
+
+
+def _listen(requests: "queue.Queue[Data]") -> None:
+    """Stdin closes when the parent goes, however it goes, so no probe outlives it."""
+    pending = b""
+    for chunk in iter(_receiver(), b""):
+        *lines, pending = (pending + chunk).split(b"\n")
+        for line in lines:
+            requests.put(json.loads(line.decode()))
+    os._exit(0)
+
+
+def _receiver() -> Callable[[], bytes]:
+    # On Windows, a DLL that starts its C runtime waits for as long as another thread reads the standard input.
+    private = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    return lambda: os.read(private, 65536)
+
+
+def _die_quietly() -> None:
+    """A probe's crash is expected, and must leave neither a core file nor a dialog."""
+    if sys.platform == "win32":
+        import ctypes
+
+        ctypes.windll.kernel32.SetErrorMode(0x8003)
+    else:
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

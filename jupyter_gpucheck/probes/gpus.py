@@ -1,0 +1,61 @@
+"""One reading of every GPU: its memory, its holders, and whether this process was granted it."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from dataclasses import replace
+from typing import Any
+
+from .. import versions
+from ..evidence import holders, visibility
+from ..evidence.libraries import DRIVER_FILES
+from ..evidence.records import Driver, Gpu, Probe
+from ..evidence.subject import Subject
+from .runner import Cancellation, Child
+
+
+class Reading:
+    """Starts at once, so that the caller can do other work before it asks for the result."""
+
+    def __init__(self, subject: Subject, cancellation: Cancellation) -> None:
+        self._subject, self._cancellation = subject, cancellation
+        # The environment also has the folders of a library-path fix, which the driver may be in.
+        self._environ = dict(subject.environ) if subject.loaded else subject.child_environ()
+        self._child = Child(sys.executable, "nvml", self._environ, cancellation)
+        module = importlib.util.find_spec("pynvml")
+        self._child.send("nvml", folder=os.path.dirname(module.origin or "") if module else "")
+
+    def result(self, timeout: float, name_users: bool = False) -> tuple[Driver, Probe]:
+        with self._child:
+            probe = self._child.receive("nvml", timeout)
+        if probe.outcome != "passed":
+            return Driver(error=probe.detail), probe
+        listed = probe.data["gpus"]
+        trusted = holders.ids_are_local(pid for gpu in listed for pid, _ in gpu["processes"])
+        gpus = [_gpu(gpu, trusted, name_users) for gpu in listed]
+        grants = self._grants(gpus, timeout)
+        driver = Driver(
+            version=probe.data["version"] if versions.parse(probe.data["version"] or "") else "",
+            cuda=versions.of_cuda(probe.data["cuda"] or 0),
+            gpus=tuple(replace(gpu, grant=grants.get(gpu.uuid, "")) for gpu in gpus),
+        )
+        return driver, replace(probe, data={})
+
+    def _grants(self, gpus: list[Gpu], timeout: float) -> dict[str, str]:
+        granted = self._subject.launch_environ.get("CUDA_VISIBLE_DEVICES")
+        if granted is None:
+            return {gpu.uuid: gpu.uuid for gpu in gpus}
+        uuids = [gpu.uuid for gpu in visibility.visible(granted, gpus)]
+        if len({gpu.name for gpu in gpus}) > 1:  # CUDA puts the fastest first, so only it knows what an index means
+            environ = {**self._environ, "CUDA_VISIBLE_DEVICES": granted}
+            with Child(sys.executable, "native", environ, self._cancellation) as child:
+                devices = child.ask("driver", timeout, target=DRIVER_FILES["cuda"]).data.get("devices", [])
+            uuids = [device["uuid"] for device in devices]
+        return dict(zip(uuids, visibility.entries(granted)))
+
+
+def _gpu(fields: dict[str, Any], trusted: bool, name_users: bool) -> Gpu:
+    found = [holders.identify(pid, mb, trusted, name_users) for pid, mb in fields.pop("processes")]
+    return Gpu(**fields, holders=tuple(sorted(found, key=lambda holder: -(holder.mb or 0))))
