@@ -1,1 +1,64 @@
+"""Finds out why TensorFlow failed on the GPU, fixes it, and checks that the fix worked.
+
+The names in `__all__` are the public interface. Every kernel imports this module, so it imports the rest late.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .report import Report
+
 __version__ = "0.1.0"
+__all__ = ["diagnose", "explain"]
+
+
+def diagnose(*, depth: str | None = None, python: str | None = None) -> Report:
+    """Check this machine, as the `gpucheck` command does.
+
+    `depth` is "quick", "default" or "deep". `python` is another interpreter to examine. Raises ValueError for either.
+    """
+    from . import settings as configuration
+    from .evidence import runtime, subject
+    from .evidence.records import Evidence
+    from .pipeline.entries import check_machine
+
+    if depth not in (None, *configuration.DEPTHS):
+        raise ValueError(f"depth is {depth!r}, and must be one of {', '.join(configuration.DEPTHS)}")
+    settings, _ = configuration.load()
+    settings = settings._replace(depth=depth or settings.depth)
+    if python:
+        return check_machine(subject.other_interpreter(python, settings.probe_timeout), settings)
+    return check_machine(subject.this_process(), settings, evidence=Evidence(runtime=runtime.observe()))
+
+
+def explain(text: str | bytes) -> Report:
+    """Diagnose a log, traceback, notebook or saved report. Raises ValueError if it is empty or binary."""
+    import io
+
+    from .evidence.pasted import Unreadable
+    from .pipeline.entries import explain_stream
+
+    if not isinstance(text, (str, bytes)):
+        raise TypeError(f"explain() takes the log's text, not a {type(text).__name__}")
+    try:
+        return explain_stream(io.BytesIO(text.encode(errors="replace") if isinstance(text, str) else text))
+    except Unreadable as error:
+        raise ValueError(f"the text {error}") from None
+
+
+def load_ipython_extension(shell: Any) -> None:
+    from .kernel import extension
+
+    extension.load(shell)
+
+
+def unload_ipython_extension(shell: Any) -> None:
+    from .kernel import extension
+
+    extension.unload(shell)
+
+
+def _jupyter_server_extension_points() -> list[dict[str, str]]:
+    return [{"module": "jupyter_gpucheck.server"}]

@@ -126,10 +126,10 @@ class Report:
     @property
     def offers(self) -> tuple[Fix, ...]:
         """The fixes that gpucheck can apply, best first, each once."""
-        unique: dict[str, Fix] = {}
+        unique: dict[tuple[str, str], Fix] = {}
         for fix in (*(fix for finding in self.findings for fix in finding.fixes), *self.fixes):
             if fix.applies:
-                unique.setdefault(fix.id, fix)
+                unique.setdefault((fix.id, fix.value), fix)
         return tuple(unique.values())
 
     def to_dict(self) -> dict[str, Any]:

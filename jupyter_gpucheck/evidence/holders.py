@@ -43,7 +43,7 @@ def identify(pid: int, mb: int | None, trusted: bool, name_users: bool = False) 
             # Some hubs run everybody under one account.
             environ = process.environ()
             user = environ.get("JUPYTERHUB_USER", "")
-            if user == os.environ.get("JUPYTERHUB_USER", "") or (not user and sys.platform != "win32" and os.getuid()):
+            if not user or user == os.environ.get("JUPYTERHUB_USER", user):
                 return _own(pid, mb, process.name(), process.cmdline(), environ.get("JPY_SESSION_NAME", ""))
         if trusted:
             return Holder("other-user", mb, name=user if name_users else "")

@@ -56,6 +56,11 @@ def folders_of(path_list: str) -> list[str]:
     return [os.path.normpath(folder) for folder in path_list.split(os.pathsep) if folder]
 
 
+def is_store_python(subject: Subject) -> bool:
+    """Also a virtual environment that was made from one."""
+    return "windowsapps" in (subject.prefix + read_text(f"{subject.prefix}/pyvenv.cfg")).lower()
+
+
 def _traits(subject: Subject) -> tuple[str, ...]:
     environ = subject.environ
     present = {
@@ -65,7 +70,7 @@ def _traits(subject: Subject) -> tuple[str, ...]:
         "hub": "JUPYTERHUB_USER" in environ,
         "kernel": "JPY_PARENT_PID" in environ and "ipykernel" in sys.modules,
         "slurm": "SLURM_JOB_ID" in environ,
-        "store-python": "windowsapps" in (subject.prefix + read_text(f"{subject.prefix}/pyvenv.cfg")).lower(),
+        "store-python": is_store_python(subject),
         "wsl": "WSL_DISTRO_NAME" in environ or "microsoft" in read_text("/proc/sys/kernel/osrelease").lower(),
     }
     return tuple(trait for trait in present if present[trait] and not (trait == "wsl" and sys.platform == "win32"))

@@ -10,10 +10,11 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cached_property
 from typing import Iterable
 
-from .host import folders_of
+from .host import folders_of, is_store_python
 from .records import Build, Host, Library
 from .subject import Subject, read_text
 
@@ -34,7 +35,7 @@ def spare_folders(subject: Subject, host: Host, setting: Iterable[str] | None) -
     """Where to look for what the loader does not find: this environment's own packages, then the admin's list."""
     own = [f"{glob.escape(site)}/{each}" for site in subject.import_path for each in ("nvidia/*/lib", "torch/lib")]
     own += [f"{glob.escape(subject.prefix)}/{each}" for each in ("lib", "Library/bin")]
-    own += map(glob.escape, host.late_folders)
+    own += map(glob.escape, folders_of(subject.environ.get("PATH", "")) if is_store_python(subject) else host.late_folders)
     others = (*map(glob.escape, host.shell_folders), *_USUAL_FOLDERS) if setting is None else setting
     return expand([*own, *(os.path.expanduser(os.path.expandvars(pattern)) for pattern in others)])
 
@@ -50,6 +51,47 @@ def locate(subject: Subject, build: Build | None, spare: list[str]) -> tuple[Lib
         _describe(name, file, loader, spare)
         for name, file in {**DRIVER_FILES, **(build.libraries if build else {})}.items()
     )
+
+
+def dependencies(
+    subject: Subject, build: Build | None, spare: list[str], libraries: tuple[Library, ...], errors: dict[str, str]
+) -> tuple[Library, ...]:
+    """What the libraries that were found need in turn, and do not get. `errors` are the loader's, by library."""
+    loader = _Loader(subject, build)
+    lacking: dict[str, str] = {}
+    for library in libraries:
+        if sys.platform == "win32" and library.path and library.name not in DRIVER_FILES:
+            # Windows does not say which DLL it missed, and cuDNN loads its parts only when they are used.
+            parts = expand([f"{glob.escape(os.path.dirname(library.path))}/cudnn_*{library.file[5:]}"])
+            for path in [library.path] * (library.name in errors) + parts * (library.name == "cudnn"):
+                lacking.update(dict.fromkeys(_unmet_imports(path, loader), os.path.basename(path)))
+        elif library.path:
+            lacking.update(dict.fromkeys(files_named_in(errors.get(library.name, "")), library.file))
+    known = {library.file for library in libraries}
+    return tuple(
+        replace(_describe(file, file, loader, spare), needed_by=needed_by)
+        for file, needed_by in lacking.items()
+        if file not in known
+    )
+
+
+def files_named_in(error: str) -> list[str]:
+    """Those that Linux's loader says it did not find."""
+    return re.findall(r"(?<!\S)([^/\s]+): cannot open shared object file", error)
+
+
+def _unmet_imports(path: str, loader: _Loader) -> list[str]:
+    import pefile
+
+    try:
+        with pefile.PE(path, fast_load=True) as image:
+            image.parse_data_directories([1, 13], import_dllnames_only=True)  # imports, and delayed ones
+            tables = (getattr(image, f"DIRECTORY_ENTRY_{kind}", ()) for kind in ("IMPORT", "DELAY_IMPORT"))
+            names = [entry.dll.decode(errors="replace") for table in tables for entry in table]
+    except (OSError, pefile.PEFormatError):
+        return []
+    names = [name for name in names if not name.lower().startswith(("api-ms-", "ext-ms-"))]
+    return [name for name in names if not loader.find(name)[0] and not _existing([os.path.dirname(path)], name)]
 
 
 def _describe(name: str, file: str, loader: _Loader, spare: list[str]) -> Library:
@@ -83,7 +125,7 @@ class _Loader:
     def find(self, file: str) -> tuple[str, str]:
         """The path, and the route by which it is found."""
         for path in self.subject.loaded:
-            if (os.path.basename(path) + ".").startswith(file + "."):
+            if f"{os.path.basename(path)}.".startswith(f"{file}."):
                 return path, next((route for folder, route in self.folders if folder == os.path.dirname(path)), "")
         for folder, route in self.folders:
             if os.path.isfile(os.path.join(folder, file)):
@@ -94,7 +136,7 @@ class _Loader:
     def folders(self) -> list[tuple[str, str]]:
         if sys.platform == "win32":
             first = [os.path.dirname(self.subject.python), os.path.expandvars(r"%SystemRoot%\System32")]
-            path = folders_of(self.subject.environ.get("PATH", ""))
+            path = [] if is_store_python(self.subject) else folders_of(self.subject.environ.get("PATH", ""))
             return [*((folder, "") for folder in first), *((folder, "PATH") for folder in path)]
         rpath: list[str] = []
         runpath: list[str] = []

@@ -16,11 +16,14 @@ from .records import Sighting
 _SLOT = re.compile(r"\{(?:(\w+):(\w+))?\}")
 _SPACE = r"\s{0,80}"
 _WRAP = r"(?:[ \t]{0,8}\n[ \t]{0,80})?"
+_LIBRARY_NAMES = ("cuda", "cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse", "nvcuda", "nvrtc", "nvjitlink")
+_LIBRARY = "(?:{})(?:~[\\w-]){{0,40}}?".format("|".join(map("~".join, (*_LIBRARY_NAMES, "nvidia-", "nccl", "zlibwapi"))))
+# ~ stands for a place where the line may have been wrapped.
 _KINDS = {
     "int": r"\d(?:~\d){0,18}",
     "number": r"\d(?:~[\d.]){0,18}",
     "version": r"\d(?:~\.?~\d){0,18}",
-    "file": r"(?:l~i~b(?:~[\w-]){1,50}?~\.~s~o(?:~\.(?:~\d){1,4}){0,4}|\w(?:~[\w-]){0,50}?~\.~d~l~l)",
+    "file": rf"(?:l~i~b~{_LIBRARY}~\.~s~o(?:~\.(?:~\d){{1,4}}){{0,4}}|{_LIBRARY}~\.~d~l~l)",
     "word": r"\w(?:~\w){0,60}",
     "shape": r"[\d,\s]{0,200}",
     "text": r".{1,100}?",

@@ -70,6 +70,7 @@ class Library:
     origin: str = ""  # who brought that copy
     copies: Tuple[str, ...] = ()  # other files of that name
     other_versions: Tuple[str, ...] = ()
+    needed_by: str = ""  # the library that needs it, if TensorFlow does not itself
 
 
 @dataclass(frozen=True)
@@ -155,8 +156,7 @@ class Evidence:
     compiler: Optional[Compiler] = None
     driver: Optional[Driver] = None
     runtime: Optional[Runtime] = None
-    probes: Tuple[Probe, ...] = ()
-    trials: Tuple[Attempt, ...] = ()  # made in a child, just now
+    probes: Tuple[Probe, ...] = ()  # a trial is a probe with a fix's id for its name
     tried: Tuple[Attempt, ...] = ()  # this notebook's history
     failed_here: Tuple[str, ...] = ()  # fixes that were active when this very failure came again
     active: Tuple[str, ...] = ()

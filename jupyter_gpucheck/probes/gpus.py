@@ -27,9 +27,14 @@ class Reading:
         module = importlib.util.find_spec("pynvml")
         self._child.send("nvml", folder=os.path.dirname(module.origin or "") if module else "")
 
+    def __enter__(self) -> Reading:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._child.close()
+
     def result(self, timeout: float, name_users: bool = False) -> tuple[Driver, Probe]:
-        with self._child:
-            probe = self._child.receive("nvml", timeout)
+        probe = self._child.receive("nvml", timeout)
         if probe.outcome != "passed":
             return Driver(error=probe.detail), probe
         listed = probe.data["gpus"]

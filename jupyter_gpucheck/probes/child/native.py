@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import sys
 from contextlib import suppress
 from ctypes import byref, c_float, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any, Dict, List
@@ -45,15 +44,9 @@ def driver(target: str) -> Data:
     return {"cuda": version.value, "devices": [_describe(device) for device in _devices()]}
 
 
-def libraries(targets: Dict[str, str], preload: List[str], dll_folders: List[str]) -> Data:
-    if sys.platform == "win32":
-        for folder in dll_folders:
-            os.add_dll_directory(folder)
-    for path in preload:
-        with suppress(OSError):  # the same error comes again below, under its library's name
-            load(path, path)
+def libraries(targets: Dict[str, str], preload: List[str]) -> Data:
     errors = {}
-    for name, target in targets.items():
+    for name, target in (*zip(preload, preload), *targets.items()):
         try:
             load(name, target)
         except OSError as error:

@@ -1,0 +1,6 @@
+"""Pure functions from evidence to findings, one file for each family. Importing a family registers it."""
+
+from . import compiler, devices, driver, libraries, memory, noise, program
+from .registry import CAUSES, MESSAGES
+
+__all__ = ["CAUSES", "MESSAGES", "compiler", "devices", "driver", "libraries", "memory", "noise", "program"]

@@ -1,0 +1,158 @@
+"""The evidence, with the questions that causes ask of it. It answers alike for a live machine and for a log."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from .. import versions
+from ..evidence import visibility
+from ..evidence.messages import Message, Role
+from ..evidence.records import Build, Driver, Evidence, Gpu, Host, Library, Probe, Runtime, Sighting
+from . import symptoms, tables
+from .registry import GPU, MESSAGES, NO_GPU
+
+OPERATIONS = ("matmul", "conv", "rnn", "random", "xla")
+
+
+class Case:
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self.live = evidence.host is not None
+        # Blank records stand in for what is not known, so that a cause need not ask.
+        self.host = evidence.host or Host(system="")
+        self.build = evidence.build or Build("", kind="unknown")
+        self.driver = evidence.driver or Driver()
+        self.runtime = evidence.runtime or Runtime()
+        self.failure_kind = evidence.failure.kind if evidence.failure else ""
+
+    def all(self, *messages: Message) -> list[Sighting]:
+        return [each for message in messages for each in self.evidence.sightings if each.id == message.id]
+
+    def saw(self, *messages: Message) -> Sighting | None:
+        return next(iter(self.all(*messages)), None)
+
+    def value(self, message: Message, name: str) -> str:
+        return next((each.values[name] for each in self.all(message) if name in each.values), "")
+
+    def quote(self, *messages: Message) -> str:
+        """The first of them that was seen, as a line of evidence; empty if none was."""
+        seen = self.saw(*messages)
+        if seen is None:
+            return ""
+        return f"{'A probe got' if seen.source == 'probe' else 'The log says'}: {seen.quote}"
+
+    def probed(self, *messages: Message) -> bool:
+        return any(each.source == "probe" for each in self.all(*messages))
+
+    def probe(self, name: str) -> Probe:
+        return next((each for each in reversed(self.evidence.probes) if each.name == name), Probe(name, "skipped"))
+
+    def passed(self, name: str) -> bool:
+        return self.probe(name).outcome == "passed"
+
+    def library(self, name: str) -> Library:
+        return next((each for each in self.evidence.libraries if each.name == name), Library(name, ""))
+
+    def with_role(self, role: Role) -> list[Sighting]:
+        return [each for each in self.evidence.sightings if each.id in MESSAGES and MESSAGES[each.id].role is role]
+
+    def is_in(self, trait: str) -> bool:
+        return trait in self.host.traits or (trait == "wsl" and not self.live and bool(self.saw(symptoms.ON_WSL)))
+
+    @cached_property
+    def topics(self) -> frozenset[str]:
+        """What has failed: for the user, or, if nothing did, in a probe."""
+        failures = self.with_role(Role.FAILURE)
+        for source in ("log", "probe"):
+            topics = {MESSAGES[each.id].topic for each in failures if each.source == source} - {GPU}
+            if topics:
+                return frozenset(topics)
+        if self.failure_kind == "fallback":
+            return frozenset([NO_GPU])
+        unclassified = any(each.source != "earlier" for each in failures) or self.failure_kind == "exception"
+        return frozenset([GPU] if unclassified or any(self.probe(name).broke for name in OPERATIONS) else [])
+
+    @cached_property
+    def tensorflow_has_gpu(self) -> bool | None:
+        """By TensorFlow's own word; None if it has not said."""
+        if self.runtime.listed_gpus is not None and self.failure_kind not in ("crash", "script"):
+            return self.runtime.listed_gpus > 0
+        if self.passed("tensorflow"):
+            return bool(self.probe("tensorflow").data["gpus"])
+        if self.saw(symptoms.CANNOT_DLOPEN):
+            return False
+        if self.saw(symptoms.POOL, symptoms.GPU_LISTED):
+            return True
+        return False if self.saw(symptoms.CUINIT_FAILED, symptoms.NONE_LISTED) else None
+
+    @property
+    def lacks_gpu_unexplained(self) -> bool:
+        """A log that shows TensorFlow without a GPU, and not why."""
+        lacking = NO_GPU in self.topics or self.saw(symptoms.NONE_LISTED)
+        explained = self.saw(symptoms.CUINIT_FAILED, symptoms.CANNOT_DLOPEN) or self.tensorflow_has_gpu
+        return bool(lacking and not explained and not self.live)
+
+    @cached_property
+    def visible_gpus(self) -> list[Gpu]:
+        """In CUDA's order."""
+        by_uuid = {gpu.uuid: gpu for gpu in self.driver.gpus}
+        probed = [by_uuid.get(device["uuid"]) for device in self.probe("driver").data.get("devices", ())]
+        if probed and all(probed):
+            return [gpu for gpu in probed if gpu]
+        return visibility.visible(self.host.variables.get("CUDA_VISIBLE_DEVICES"), self.driver.gpus)
+
+    @cached_property
+    def gpu(self) -> Gpu | None:
+        """The one that TensorFlow uses, or would."""
+        ordinals = (self.runtime.visible_gpus or ())[self.runtime.device :] or (0,)
+        expected = self.visible_gpus[ordinals[0] :][:1]
+        # CUDA_VISIBLE_DEVICES may have changed since the driver read it.
+        occupied = [gpu for gpu in self.driver.gpus if any(holder.kind == "this" for holder in gpu.holders)]
+        return next(iter([gpu for gpu in expected if gpu in occupied] or occupied or expected), None)
+
+    @property
+    def tensorflow(self) -> str:
+        """Its name with its version, where that is known."""
+        return f"TensorFlow {self.version}".strip()
+
+    @property
+    def version(self) -> str:
+        return self.build.version or self.value(symptoms.TENSORFLOW_VERSION, "version")
+
+    @property
+    def windows(self) -> bool:
+        return self.host.system == "Windows" if self.live else bool(self.saw(symptoms.ON_WINDOWS))
+
+    @property
+    def capability(self) -> str:
+        if self.gpu and self.gpu.capability:
+            return self.gpu.capability
+        seen = self.saw(symptoms.CAPABILITY)
+        return ".".join(seen.values.values()) if seen else ""
+
+    @property
+    def driver_version(self) -> str:
+        return self.driver.version or self.host.kernel_driver or self.value(symptoms.DRIVER_VERSION, "version")
+
+    @property
+    def driver_cuda(self) -> str:
+        """The newest CUDA that the driver knows. A forward-compatibility library raises it above what NVML says."""
+        return versions.of_cuda(self.probe("driver").data.get("cuda", 0)) or self.driver.cuda
+
+    @property
+    def needed_cuda(self) -> str:
+        named = self.build.cuda or self.value(symptoms.CUDA_IN_USE, "version")
+        return versions.short(named) or tables.release(self.version).get("cuda", "")
+
+    @property
+    def needed_cudnn(self) -> str:
+        """Most builds name only the major version. The table adds the minor, unless it is about another build."""
+        published = "" if self.build.from_conda else tables.release(self.version).get("cudnn", "")
+        if "." not in self.build.cudnn and published.startswith(self.build.cudnn):
+            return published
+        return self.build.cudnn
+
+    @property
+    def loaded_cudnn(self) -> str:
+        number = self.probe("libraries").data.get("cudnn") or self.value(symptoms.CUDNN_LOADED, "number") or 0
+        return versions.of_cudnn(int(number)) or self.value(symptoms.CUDNN_LOADED, "version")

@@ -1,0 +1,107 @@
+"""Asks every cause, and weighs their answers."""
+
+from __future__ import annotations
+
+from typing import Iterable, NamedTuple, Optional
+
+from ..evidence.messages import Role
+from ..report import Finding, Fix, RuledOut, Status
+from . import advice, offers, symptoms
+from .case import Case
+from .registry import CAUSES, GPU, MESSAGES, Excluded, Verdict
+
+_CONFIDENCES = ("confirmed", "likely", "possible")
+_OTHER_VENDORS = {"rocm": "AMD's ROCm", "directml": "DirectML", "metal": "Apple's Metal"}
+
+
+class Judgement(NamedTuple):
+    status: Status
+    findings: tuple[Finding, ...] = ()
+    ruled_out: tuple[RuledOut, ...] = ()
+    fixes: tuple[Fix, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def not_covered(case: Case) -> str:
+    if case.host.system == "macOS":
+        return "gpucheck examines NVIDIA GPUs, which macOS does not have. It does not cover Apple's GPUs."
+    if case.build.kind in _OTHER_VENDORS:
+        return f"This TensorFlow uses {_OTHER_VENDORS[case.build.kind]}. gpucheck covers only NVIDIA GPUs."
+    return ""
+
+
+def judge(case: Case, complete: bool = True) -> Judgement:
+    if not_covered(case):
+        return Judgement("unknown" if case.topics else "ok", notes=(not_covered(case),))
+    verdicts, ruled_out, notes = _ask_causes(case)
+    if case.failure_kind == "crash" and case.evidence.failure and case.evidence.failure.host_out_of_memory:
+        return Judgement("not-gpu")
+    if not case.topics and _failed_otherwise(case):
+        notes += [f"Not the reason for this failure, but worth a look: {each.title}." for _, each in verdicts[:1]]
+        return Judgement("not-gpu", notes=(*notes, *_harmless(case)))
+    if any(verdict.confidence == "confirmed" for _, verdict in verdicts):
+        verdicts = [(id, verdict) for id, verdict in verdicts if verdict.confidence == "confirmed"]
+    notes += _harmless(case, explained=bool(verdicts))
+    if verdicts:
+        findings = tuple(_finding(id, verdict, complete) for id, verdict in verdicts)
+        return Judgement("problem", findings, ruled_out, notes=tuple(notes))
+    if not (case.topics or _has_loose_end(case)):
+        return Judgement("ok", (), ruled_out, notes=tuple(notes))
+    rnn = advice.rnn_without_cudnn(case) if case.saw(symptoms.RNN_UNAVAILABLE, symptoms.RNN_FAILED) else None
+    return Judgement("unknown", (), ruled_out, _present([rnn, *offers.cpu(case)]), tuple(notes))
+
+
+def _ask_causes(case: Case) -> tuple[list[tuple[str, Verdict]], tuple[RuledOut, ...], list[str]]:
+    verdicts, ruled_out, notes = [], [], []
+    for cause in sorted(CAUSES.values(), key=lambda cause: cause.layer):
+        if case.topics - {GPU} and case.topics.isdisjoint(cause.topics):
+            continue
+        try:
+            answer = cause.argue(case)
+        except Exception as error:  # one broken cause must not silence the others
+            notes.append(f"gpucheck could not check for {cause.id}: {type(error).__name__}: {error}")
+            continue
+        if isinstance(answer, Excluded):
+            ruled_out.append(RuledOut(answer.reason, cause.id))
+        elif answer is not None:
+            verdicts.append((cause.id, answer))
+    verdicts.sort(key=lambda each: (_CONFIDENCES.index(each[1].confidence), each[1].rank))
+    return verdicts, tuple(ruled_out), notes
+
+
+def _failed_otherwise(case: Case) -> bool:
+    """A warning about the GPU does not make it the reason for every exception that follows."""
+    others = [each for each in case.with_role(Role.OTHER) if each.source == "log"]
+    return case.failure_kind == "crash" or (bool(others) and not case.live and not case.saw(symptoms.EMPTY_LIST))
+
+
+def _has_loose_end(case: Case) -> bool:
+    """Something is wrong, although nothing raised."""
+    if "cpu-fallback" in case.evidence.active:
+        return False
+    silent = any(probe.broke or probe.outcome == "timed-out" for probe in case.evidence.probes if probe.name != "nvml")
+    return silent or (case.tensorflow_has_gpu is False and (case.live or bool(case.saw(symptoms.CUINIT_FAILED))))
+
+
+def _harmless(case: Case, explained: bool = False) -> list[str]:
+    seen = dict.fromkeys(each.id for each in case.with_role(Role.HARMLESS) if each.source != "probe")
+    # Beside a finding, these two may well be part of the problem.
+    skipped = ("cudart-optional", "driver-compiles") if explained else ()
+    return [f"Harmless: {MESSAGES[id].note}" for id in seen if id not in skipped]
+
+
+def _finding(id: str, verdict: Verdict, complete: bool) -> Finding:
+    return Finding(
+        cause=id,
+        # Until the probes are in, a rival has not had its say.
+        confidence=verdict.confidence if complete or verdict.confidence == "confirmed" else "possible",
+        title=verdict.title,
+        explanation=verdict.explanation,
+        evidence=tuple(dict.fromkeys(filter(None, verdict.evidence))),
+        fixes=_present(verdict.fixes),
+        settle="" if verdict.confidence == "confirmed" else verdict.settle,
+    )
+
+
+def _present(fixes: Iterable[Optional[Fix]]) -> tuple[Fix, ...]:
+    return tuple(fix for fix in fixes if fix is not None)

@@ -1,0 +1,171 @@
+"""Messages that several causes share. One that points at a single cause is declared beside it."""
+
+from __future__ import annotations
+
+from .registry import BLAS, CUDNN, GPU, LAUNCH, MEMORY, NO_GPU, XLA, fact, failure, warning
+
+CUDNN_HANDLE = failure(
+    "cudnn-handle",
+    CUDNN,
+    "Could not create cudnn handle: CUDNN_STATUS_{status:word}",
+    "Creation of compilation cudnn handle failed",
+    "cudnn library could not create a handle",
+)
+NO_DNN = failure(
+    "no-dnn",
+    CUDNN,
+    "No DNN in stream executor",
+    "No DNN support for stream",
+    "No dnn in the executor",
+    "DNN library is not found",
+    "DNN library initialization failed",
+    "Failed to initialize DNN support",
+    "dnn_support != nullptr",
+    "attempting to perform DNN operation using StreamExecutor without DNN support",
+)
+NO_ALGORITHM = failure(
+    "no-algorithm",
+    CUDNN,
+    "No algorithm worked!",
+    "Failed to get convolution algorithm",
+    "Failed to determine best cudnn convolution algorithm",
+    "Check failed: stream->parent()->GetConvolveAlgorithms",
+    "cuDNN launch failure",
+    "cudnn PoolForward launch failed",
+    "dnn PoolForward launch failed",
+)
+NO_CONFIG = failure(
+    "no-config",
+    CUDNN,
+    "Autotuning failed for HLO",
+    "Autotuner could not find any supported configs",
+    "No valid config found!",
+)
+RNN_UNAVAILABLE = failure("rnn-unavailable", CUDNN, "Fail to find the dnn implementation")
+RNN_FAILED = failure(
+    "rnn-failed",
+    CUDNN,
+    *(f"Failed to call {name}Rnn{direction}" for name in ("Then", "Do") for direction in ("Forward", "Backward")),
+)
+BLAS_HANDLE = failure(
+    "blas-handle",
+    BLAS,
+    "failed to create cublas handle",
+    "failed to create cublasLt handle",
+    "Failed to create cuSolverDN instance",
+    "Failed to create cuBlas instance",
+    "Failed to create cuFFT {} plan",
+    "cuSolverDN call failed with status",
+    "BLAS operation using StreamExecutor without BLAS support",
+    "No BLAS support in stream",
+    "No blas support for stream",
+    "Fail to find the blas implementation",
+    "Unable to get Blas support",
+    "Failed to initialize BLAS support",
+)
+BLAS_LAUNCH = failure("blas-launch", BLAS, "Blas {routine:word} launch failed", "failed to run cuBLAS routine")
+HANDLE_OUT_OF_MEMORY = warning("handle-out-of-memory", "CUDNN_STATUS_ALLOC_FAILED", "CUBLAS_STATUS_ALLOC_FAILED")
+POOL_SHRUNK = warning(
+    "pool-shrunk", "bytes) from device: CUDA_ERROR_OUT_OF_MEMORY", "bytes) from device: RESOURCE_EXHAUSTED"
+)
+LAUNCH_OUT_OF_MEMORY = failure(
+    "launch-out-of-memory",
+    MEMORY,
+    "status: Internal: out of memory",
+    "Status: INTERNAL: out of memory",
+    "Failed to load in-memory CUBIN{}CUDA_ERROR_OUT_OF_MEMORY",
+    "failed with 'CUDA_ERROR_OUT_OF_MEMORY'",
+    "failed call to cuMemAlloc_v2: CUDA_ERROR_OUT_OF_MEMORY",
+)
+PTX_FAILED = failure(
+    "ptx-failed", LAUNCH, "a PTX JIT compilation failed", "CUDA_ERROR_INVALID_PTX", "failed to load PTX text as a module"
+)
+LAUNCH_FAILED = failure(
+    "launch-failed",
+    LAUNCH,
+    "Non-OK-status: GpuLaunchKernel",
+    "Non-OK-status: CudaLaunchKernel",
+    "failed to launch CUDA kernel",
+    "Failed to load in-memory CUBIN",
+    "CUDA_ERROR_INVALID_HANDLE",
+)
+JIT_FAILED = failure(
+    "jit-failed", XLA, "JIT compilation failed", "Generating device code failed", unless_near=("a PTX JIT",)
+)
+GPU_ABSENT = failure(
+    "gpu-absent",
+    NO_GPU,
+    "was explicitly assigned to {}GPU:{index:int} but available devices are",
+    "/device:GPU:{index:int} unknown device",
+    "Could not satisfy device specification '{}GPU:{index:int}'. enable_soft_placement=",
+    "No OpKernel was registered to support Op 'Cudnn",
+    "No OpKernel was registered to support Op 'Nccl",
+    "GPU device not found",
+    "Not enough GPU hardware devices available",
+)
+OTHER_GPU_ERROR = failure(
+    "other-gpu-error",
+    GPU,
+    "CUDA_ERROR_{name:word}",
+    "CUDNN_STATUS_{name:word}",
+    "CUBLAS_STATUS_{name:word}",
+    "CUSOLVER_STATUS_{name:word}",
+    "cudaGetDevice() failed",
+    "cudaSetDevice() on GPU",
+    "CUDA runtime implicit initialization on GPU",
+    "failed initializing StreamExecutor for CUDA device",
+    "GPU sync failed",
+    "GPU memcpy failed",
+    "Memcpy failed",
+    "Error polling for event status",
+    # TensorFlow carries on after these.
+    unless_near=("call to cuInit", "CUDA error: ", "bytes) from device", "bytes on host", "Profiling failure", "cupti"),
+)
+
+CUINIT_FAILED = warning("cuinit-failed", "failed call to cuInit")
+NO_DEVICE = warning(
+    "no-device", "cuInit: CUDA_ERROR_NO_DEVICE", "no CUDA-capable device is detected", "No devices were found"
+)
+CANNOT_DLOPEN = warning("cannot-dlopen", "Cannot dlopen some GPU libraries")
+NONE_LISTED = warning("none-listed", "Num GPUs Available: 0", "No GPU devices available on machine")
+
+POOL = fact(
+    "pool",
+    "device:GPU:{index:int} with {mb:int} MB memory",
+    "device /device:GPU:{index:int} with {mb:int} MB memory",
+)
+GPU_LISTED = fact("gpu-listed", "name='/physical_device:GPU:0'", "Adding visible gpu devices: 0")
+XLA_GPU_LISTED = fact("xla-gpu-listed", "device:XLA_GPU:0")
+CAPABILITY = fact(
+    "capability",
+    "compute capability: {version:version}",
+    "computeCapability: {version:version}",
+    "Compute Capability {version:version}",
+    "major: {major:int} minor: {minor:int} memoryClockRate",
+)
+TOTAL_MEMORY = fact(
+    "total-memory", "deviceMemorySize: {gib:number}GiB", "totalMemory: {gib:number}GiB", "Total memory: {gib:number}GiB"
+)
+FREE_AT_FAILURE = fact("free-at-failure", "Memory usage: {free:int} bytes free, {total:int} bytes total")
+CUDNN_LOADED = fact("cudnn-loaded", "Loaded cuDNN version {number:int}", "; DNN: {version:version})")
+DRIVER_VERSION = fact(
+    "driver-version",
+    "Driver Version: {version:version}",
+    "kernel reported version is: {version:version}",
+    "libcuda reported version is: {version:version}",
+)
+CUDA_IN_USE = fact(
+    "cuda-in-use",
+    "opened dynamic library libcudart.so.{version:version}",
+    "; Toolkit: {version:version};",
+    "cudatoolkit {version:version}",
+)
+OPENED = fact("opened", "Successfully opened dynamic library {file:file}")
+TENSORFLOW_VERSION = fact(
+    "tensorflow-version", "TensorFlow version: {version:version}", "tensorflow=={version:version}"
+)
+ON_WINDOWS = fact("on-windows", ".dll", "\\site-packages\\")
+ON_WSL = fact("on-wsl", "/usr/lib/wsl/", "microsoft-standard", "Your kernel may have been built without NUMA support")
+GROWTH_ON = fact("growth-on", "because the TF_FORCE_GPU_ALLOW_GROWTH environment variable is set")
+# What `gpus[0]` raises when there is no GPU.
+EMPTY_LIST = fact("empty-list", "IndexError: list index out of range")

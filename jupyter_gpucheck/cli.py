@@ -1,0 +1,148 @@
+"""The `gpucheck` command."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import os
+import shutil
+import sys
+from typing import TYPE_CHECKING, Sequence
+
+from . import __version__
+
+if TYPE_CHECKING:
+    from .report import Report
+
+_STATUS = {"ok": 0, "not-gpu": 0, "problem": 1, "unknown": 1}
+_FAULT, _INTERRUPTED = 2, 130
+
+
+class _Refusal(Exception):
+    """A wrong call or unreadable input. The message is all that the user needs."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    if options.command and (options.depth or options.python):
+        parser.error(f"--quick, --deep and --python do not go with {options.command}")
+    try:
+        if options.command in ("enable", "disable"):
+            return _switch(options)
+        report = _explain(options.file) if options.command else _check(options)
+        _show(report, options.format)
+        return _STATUS[report.status]
+    except _Refusal as refusal:
+        _tell(str(refusal))
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
+    except Exception as error:
+        _tell(f"a fault of its own: {type(error).__name__}: {error}")
+    return _FAULT
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="gpucheck",
+        description="Finds out why TensorFlow fails on this machine's GPU.",
+        epilog="Exit status: 0 if the GPU is not the problem, 1 if it is, 2 for a wrong call or unreadable input.",
+    )
+    parser.add_argument("--version", action="version", version=f"gpucheck {__version__}")
+    depth = parser.add_mutually_exclusive_group()
+    for name, meaning in (("quick", "never import TensorFlow"), ("deep", "run every probe, and compare values")):
+        depth.add_argument(f"--{name}", dest="depth", action="store_const", const=name, help=meaning)
+    parser.add_argument("--python", metavar="PATH", help="examine this interpreter, which need not have gpucheck")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    explain = commands.add_parser("explain", help="diagnose a log, traceback, notebook or report from any machine")
+    explain.add_argument("file", metavar="FILE", help="- for the standard input")
+    for each, default in ((parser, None), (explain, argparse.SUPPRESS)):
+        formats = each.add_mutually_exclusive_group()
+        for name, meaning in (("json", "print the report as JSON"), ("markdown", "print it for a bug tracker")):
+            formats.add_argument(f"--{name}", dest="format", action="store_const", const=name, default=default, help=meaning)
+    for name, meaning in (("enable", "load gpucheck in every kernel"), ("disable", "undo enable")):
+        scope = commands.add_parser(name, help=meaning).add_mutually_exclusive_group()
+        for flag, whom in (("user", "you"), ("sys-prefix", "this environment (the default)"), ("system", "the machine")):
+            scope.add_argument(f"--{flag}", dest="scope", action="store_const", const=flag, help=f"for {whom}")
+    return parser
+
+
+def _check(options: argparse.Namespace) -> Report:
+    from . import settings as configuration
+    from .evidence import subject as subjects
+    from .pipeline.checks import LABELS
+    from .pipeline.entries import check_machine
+
+    _warn_if_shadowed()
+    settings, warnings = configuration.load()
+    for warning in warnings:
+        _tell(warning)
+    settings = settings._replace(depth=options.depth or settings.depth)
+    try:
+        if options.python:
+            subject = subjects.other_interpreter(options.python, settings.probe_timeout)
+        else:
+            subject = subjects.child_of_this_process()
+    except subjects.NoInterpreter as error:
+        raise _Refusal(str(error)) from None
+    try:
+        return check_machine(subject, settings, lambda evidence, running: _progress(f"Checking: {LABELS[running]}"))
+    finally:
+        _progress("")
+
+
+def _explain(file: str) -> Report:
+    from .evidence.pasted import Unreadable
+    from .pipeline.entries import explain_stream
+
+    try:
+        if file == "-":
+            return explain_stream(sys.stdin.buffer)
+        with open(file, "rb") as stream:
+            return explain_stream(stream)
+    except OSError as error:
+        raise _Refusal(f"cannot read {file}: {error.strerror}") from None
+    except Unreadable as error:
+        raise _Refusal(f"{'the input' if file == '-' else file} {error}") from None
+
+
+def _switch(options: argparse.Namespace) -> int:
+    from . import autoload
+
+    _warn_if_shadowed()
+    try:
+        print((autoload.enable if options.command == "enable" else autoload.disable)(options.scope or "sys-prefix"))
+    except OSError as error:
+        raise _Refusal(f"cannot change {error.filename}: {error.strerror}") from None
+    return 0
+
+
+def _show(report: Report, format: str | None) -> None:
+    from .render import markdown, text
+
+    if format == "json":
+        output = report.to_json()
+    elif format == "markdown":
+        output = markdown.render(report)
+    else:
+        output = text.render(report, width=min(shutil.get_terminal_size().columns, 100) if sys.stdout.isatty() else 100)
+    print(text.encodable(output, sys.stdout.encoding or "ascii"), flush=True)
+
+
+def _progress(line: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r{line:<50}\r", end="", file=sys.stderr, flush=True)
+
+
+def _warn_if_shadowed() -> None:
+    found = importlib.util.find_spec("gpucheck")
+    if found and found.submodule_search_locations is not None:
+        _tell("an unrelated package named gpucheck is installed, so load this one with %load_ext jupyter_gpucheck")
+
+
+def _tell(message: str) -> None:
+    from .redact import printable
+
+    print("gpucheck:", *printable(message).split(), file=sys.stderr)

@@ -1,0 +1,1 @@
+"""The one way from evidence to a report, for the hook, the magic, the command and the API."""

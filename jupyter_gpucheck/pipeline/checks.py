@@ -1,0 +1,65 @@
+"""One short line for each probe."""
+
+from __future__ import annotations
+
+from .. import versions
+from ..causes.case import Case
+from ..causes.compiler import usable_ptxas
+from ..causes.libraries import accepts_cudnn, unloadable
+from ..evidence.records import Probe
+from ..report import Check, CheckState
+from ..words import count, listing
+
+LABELS = {
+    "nvml": "GPU memory",
+    "driver": "CUDA starts",
+    "libraries": "Libraries load",
+    "compiler": "XLA's compiler parts",
+    "context": "Memory round trip",
+    "cublas": "cuBLAS",
+    "cudnn": "cuDNN handle",
+    "ptx": "PTX compiles and runs",
+    "tensorflow": "TensorFlow lists the GPU",
+    "matmul": "Matrix product",
+    "conv": "Convolution",
+    "rnn": "LSTM",
+    "random": "Random numbers",
+    "xla": "XLA",
+    "memory-growth": "Trial with memory growth",
+    "library-path": "Trial with the libraries found",
+    "xla-cuda-dir": "Trial with another CUDA folder",
+}
+_STATES: dict[str, CheckState] = {"passed": "passed", "skipped": "skipped", "unknown": "unknown"}
+
+
+def describe(case: Case, running: str) -> tuple[Check, ...]:
+    checks = [_check(case, probe) for probe in case.evidence.probes]
+    loaded, needed = case.loaded_cudnn, case.needed_cudnn
+    if case.live and loaded and needed:
+        position = [probe.name for probe in case.evidence.probes].index("libraries") + 1 if case.passed("libraries") else 0
+        checks.insert(position, Check("passed" if accepts_cudnn(needed, loaded) else "failed", f"cuDNN {loaded}"))
+    return (*checks, *([Check("running", LABELS[running])] if running else ()))
+
+
+def _check(case: Case, probe: Probe) -> Check:
+    label = LABELS.get(probe.name, probe.name)
+    if probe.name == "libraries" and unloadable(case):
+        return Check("failed", f"Not loaded: {listing(library.name for library in unloadable(case))}")
+    if probe.outcome == "skipped":
+        return Check("skipped", f"Probes that take GPU memory were left out: {probe.detail}")
+    if probe.outcome != "passed":
+        detail = probe.detail.strip().rpartition("\n")[2]
+        return Check(_STATES.get(probe.outcome, "failed"), f"{label}: {detail[:160]}" if detail else label)
+    if probe.data.get("right") is False:
+        return Check("failed", f"{label}: wrong values")
+    if probe.name == "nvml":
+        return Check("passed", f"Driver {case.driver.version}, {count(len(case.driver.gpus), 'GPU')}")
+    if probe.name == "driver":
+        return Check("passed", f"CUDA {versions.of_cuda(probe.data['cuda'])} starts")
+    if probe.name == "tensorflow" and not probe.data["gpus"]:
+        return Check("failed", "TensorFlow lists no GPU")
+    if probe.name == "compiler":
+        has_ptxas = any(usable_ptxas(version, case.version) for version in probe.data["ptxas"])
+        lacking = ["libdevice"] * (not probe.data["libdevice"]) + ["ptxas"] * (not has_ptxas)
+        return Check("failed", f"XLA lacks {listing(lacking)}") if lacking else Check("passed", label)
+    return Check("passed", label)

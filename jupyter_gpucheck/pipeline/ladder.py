@@ -1,0 +1,167 @@
+"""Which probes run, and in what order: cheapest first, chosen by the symptom, until the cause is settled."""
+
+from __future__ import annotations
+
+import sys
+
+from .. import versions
+from ..causes import symptoms
+from ..causes.budget import PLENTY_FREE_MB
+from ..causes.case import OPERATIONS, Case
+from ..causes.judge import not_covered
+from ..causes.libraries import unloadable
+from ..causes.registry import BLAS, COMMS, CONFIG, CONTEXT, CUDNN, GPU, LAUNCH, MEMORY, NO_GPU, OP, XLA
+from ..evidence import build, compiler, host, libraries
+from ..evidence.records import Evidence, Probe
+from ..probes.gpus import Reading
+from ..probes.turns import turn_on
+from ..words import size
+from . import trials
+from .investigation import Investigation, target_of
+
+# A fresh process can add nothing to these: they are about this one's memory, state or code.
+_BEYOND_PROBES = {MEMORY, CONFIG, OP, COMMS, CONTEXT}
+_OPERATION_FOR = {BLAS: "matmul", CUDNN: "conv", LAUNCH: "random", XLA: "xla"}
+_FREE_ON_IDLE_GPU_MB = 512
+
+
+def climb(work: Investigation) -> Evidence:
+    """Raises Cancelled if it is cancelled; `work.evidence` then has what was found so far."""
+    _survey(work)
+    case = work.case
+    if not_covered(case):
+        return work.evidence
+    if case.topics and case.topics <= _BEYOND_PROBES and case.tensorflow_has_gpu is not False and not work.deep:
+        return work.evidence
+    _load(work)
+    trials.library_path(work)
+    _check_compiler(work)
+    if work.is_open and work.case.passed("driver"):
+        _use_gpu(work)
+    return work.evidence
+
+
+def _survey(work: Investigation) -> None:
+    subject = work.subject
+    with Reading(subject, work.cancellation) as reading:
+        machine, installed = host.describe(subject), build.read(subject)
+        work.spare_folders = libraries.spare_folders(subject, machine, work.settings.library_folders)
+        work.learn(host=machine, build=installed, libraries=libraries.locate(subject, installed, work.spare_folders))
+        if not_covered(work.case):
+            return
+        work.progress(work.evidence, "nvml")
+        driver, probe = reading.result(work.settings.probe_timeout)
+    work.learn(driver=driver)
+    work.record(probe)
+
+
+def _load(work: Investigation) -> None:
+    """The driver and the libraries. Loading them takes none of the GPU's memory."""
+    targets = work.library_targets()
+    preload = work.subject.loaded if sys.platform == "win32" else ()
+    with work.child("native") as first, work.child("native") as second:
+        if targets:
+            second.send("libraries", targets=targets, preload=preload)
+        work.run(first, "driver", target=target_of(work.case.library("cuda")))
+        if not targets:
+            return
+        work.progress(work.evidence, "libraries")
+        probe = work.record(second.receive("libraries", work.settings.probe_timeout), second.take_output())
+    evidence = work.evidence
+    errors = probe.data.get("errors", {})
+    lacking = libraries.dependencies(work.subject, evidence.build, work.spare_folders, evidence.libraries, errors)
+    work.learn(libraries=(*evidence.libraries, *lacking))
+
+
+def _check_compiler(work: Investigation) -> None:
+    case = work.case
+    wanted = XLA in case.topics or (case.topics <= {GPU} and versions.at_least(case.version, "2.11"))
+    if not (case.build.kind == "cuda" and case.passed("driver") and (wanted or work.deep)):
+        return
+    parts = compiler.locate(work.subject, case.build, work.spare_folders)
+    work.learn(compiler=parts)
+    with work.child("compiler") as child:
+        work.run(child, "compiler", libdevice=parts.libdevice, ptxas=parts.ptxas[:4])
+        trials.xla_cuda_dir(work, child)
+
+
+def _use_gpu(work: Investigation) -> None:
+    case = work.case
+    if not case.probe("driver").data["devices"]:
+        return
+    if NO_GPU in case.topics or unloadable(case) or case.tensorflow_has_gpu is False:
+        if case.tensorflow_has_gpu is None:  # listing the GPUs takes none of their memory
+            _run_tensorflow(work, (), {})
+        if not (work.deep or work.case.tensorflow_has_gpu):
+            return
+    uuid = case.gpu.uuid if case.gpu else ""
+    obstacle = _reason_to_hold_back(case)
+    if not obstacle:
+        with turn_on(uuid, work.settings.probe_timeout, work.cancellation) as our_turn:
+            if our_turn:
+                _allocate(work, uuid)
+                return
+        obstacle = "another diagnosis is using this GPU"
+    work.record(Probe("context", "skipped", obstacle))
+
+
+def _reason_to_hold_back(case: Case) -> str:
+    """A probe that takes the last of the memory can make somebody's next cuDNN call fail, for good."""
+    gpu = case.gpu
+    if gpu is None or gpu.free_mb is None:
+        return "this kernel is using the GPU, whose free memory is not known" * (case.runtime.stage == "initialised")
+    if gpu.compute_mode != "default" and gpu.holders:
+        return "the GPU admits one process at a time"
+    if gpu.free_mb < (_FREE_ON_IDLE_GPU_MB if _is_idle(case) else PLENTY_FREE_MB):
+        return f"only {size(gpu.free_mb)} is free, which the GPU's users may need"
+    return ""
+
+
+def _is_idle(case: Case) -> bool:
+    gpu = case.gpu
+    return bool(gpu and gpu.total_mb and gpu.free_mb and not gpu.holders and gpu.free_mb > 0.9 * gpu.total_mb)
+
+
+def _allocate(work: Investigation, uuid: str) -> None:
+    case = work.case
+    loaded = work.library_targets() if case.passed("libraries") else {}
+    needed = {name: loaded[name] for name in ("cudart", "cublas", "cudnn") if name in loaded}
+    major = versions.parse(case.capability or case.probe("driver").data["devices"][0]["capability"])[0]
+    # The probe's PTX version knows no later target, and the driver compiles it for any later GPU.
+    steps: list[tuple[str, dict[str, object]]] = [("context", {"uuid": uuid})]
+    steps += [(name, {}) for name in ("cublas", "cudnn") if name in needed]
+    steps += [("ptx", {"target": 70 if major >= 7 else major * 10})]
+    with work.child("native") as child:
+        child.ask("driver", work.settings.probe_timeout, target=target_of(case.library("cuda")))
+        child.ask("libraries", work.settings.probe_timeout, targets=needed, preload=work.subject.loaded)
+        for step, arguments in steps:
+            if not child.alive or not work.is_open:
+                break
+            if work.run(child, step, None, **arguments).outcome != "passed" and step == "context":
+                return
+    if work.is_open and case.build.kind == "cuda" and not unloadable(case):
+        variables = {"CUDA_VISIBLE_DEVICES": uuid} if case.gpu and uuid and not case.gpu.mig else {}
+        # Only on an idle GPU may it reserve the memory as the user's program does.
+        variables.update({} if _is_idle(case) else {"TF_FORCE_GPU_ALLOW_GROWTH": "true"})
+        failed = _run_tensorflow(work, _operations(work), variables)
+        if failed and _is_idle(case):
+            trials.memory_growth(work, failed, variables)
+
+
+def _operations(work: Investigation) -> tuple[str, ...]:
+    if work.deep:
+        return OPERATIONS
+    chosen = [operation for topic, operation in _OPERATION_FOR.items() if topic in work.case.topics]
+    chosen += ["rnn"] * bool(work.case.saw(symptoms.RNN_UNAVAILABLE, symptoms.RNN_FAILED))
+    return tuple(chosen) or ("matmul", "conv")
+
+
+def _run_tensorflow(work: Investigation, operations: tuple[str, ...], variables: dict[str, str]) -> str:
+    """The operation that failed, if one did. Nothing is tried after it, since a failure spoils the process."""
+    if work.settings.depth == "quick" or work.evidence.build is None:
+        return ""
+    timeout = work.settings.tensorflow_timeout
+    with work.child("operations", {**variables, **trials.FULL_LOG}) as child:
+        if work.run(child, "tensorflow", timeout, preload=work.subject.loaded).data.get("gpus"):
+            return next((each for each in operations if work.run(child, each, timeout).broke), "")
+    return ""

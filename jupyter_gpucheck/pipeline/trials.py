@@ -1,0 +1,91 @@
+"""Runs a failing probe again with a fix's settings. The result is recorded as a probe with the fix's id."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from .. import versions
+from ..causes import budget
+from ..causes.compiler import usable_ptxas
+from ..causes.judge import judge
+from ..causes.libraries import accepts_cudnn, unloadable
+from ..evidence import compiler
+from ..evidence.libraries import DRIVER_FILES, files_named_in, is_stand_in
+from ..evidence.records import Library, Probe
+from ..fixes.catalogue import REMEDIES, Setting
+from ..probes.runner import Child
+from .investigation import Investigation
+
+FULL_LOG = {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "dso_loader=1"}
+_MOST_CANDIDATES = 3
+
+
+def memory_growth(work: Investigation, operation: str, variables: dict[str, str]) -> None:
+    if budget.grows(work.case) or not _suspects(work, "memory-preallocated"):
+        return
+    work.progress(work.evidence, "memory-growth")
+    timeout = work.settings.tensorflow_timeout
+    with work.child("operations", {**variables, "TF_FORCE_GPU_ALLOW_GROWTH": "true"}) as child:
+        if child.ask("tensorflow", timeout, preload=work.subject.loaded).data.get("gpus"):
+            work.record(Probe("memory-growth", child.ask(operation, timeout).outcome))
+
+
+def library_path(work: Investigation) -> None:
+    case = work.case
+    wanted = unloadable(case)
+    if case.library("cudnn").path and _suspects(work, "cudnn-version-mismatch"):
+        wanted.append(case.library("cudnn"))
+    if is_stand_in(case.library("cuda").path) and not case.passed("driver"):
+        wanted.insert(0, case.library("cuda"))
+    if not wanted or not all(library.copies for library in wanted):
+        return
+    work.progress(work.evidence, "library-path")
+    wanted = sorted(dict.fromkeys(wanted), key=lambda library: not library.needed_by)
+    for attempt in range(min(max(len(library.copies) for library in wanted), _MOST_CANDIDATES)):
+        chosen = {library: library.copies[min(attempt, len(library.copies) - 1)] for library in wanted}
+        paths = _preload(work, chosen, [])
+        if paths:
+            work.record(Probe("library-path", "passed", data={"paths": paths}))
+            return
+    work.record(Probe("library-path", "failed"))
+
+
+def _preload(work: Investigation, chosen: dict[Library, str], companions: list[str]) -> list[str]:
+    """The paths that, loaded first and in this order, make everything load; none if these do not."""
+    paths = [*companions, *chosen.values()]
+    # As in a kernel, whose loader has long read LD_LIBRARY_PATH. Windows reads PATH each time.
+    variables = REMEDIES["library-path"].variables(Setting("", paths=tuple(paths)), work.subject.environ)
+    replaced = {library.name: library.file for library in chosen if library.name not in DRIVER_FILES}
+    timeout, cuda = work.settings.probe_timeout, work.case.library("cuda")
+    with work.child("native", variables if sys.platform == "win32" else {}) as child:
+        loaded = child.ask("libraries", timeout, targets={**work.library_targets(), **replaced}, preload=paths)
+        starts = cuda not in chosen or child.ask("driver", timeout, target=cuda.file).outcome == "passed"
+    cudnn = versions.of_cudnn(loaded.data.get("cudnn", 0))
+    if loaded.outcome == "passed":
+        return paths if starts and (not cudnn or accepts_cudnn(work.case.needed_cudnn, cudnn)) else []
+    # A library may need a neighbour that TensorFlow itself never asks for.
+    folders = dict.fromkeys(map(os.path.dirname, paths))
+    named = (os.path.join(folder, file) for file in files_named_in(loaded.detail) for folder in folders)
+    more = [path for path in dict.fromkeys(named) if os.path.isfile(path) and path not in paths]
+    return _preload(work, chosen, more + companions) if more else []
+
+
+def xla_cuda_dir(work: Investigation, child: Child) -> None:
+    parts = work.evidence.compiler
+    if parts is None or not _suspects(work, "libdevice-missing", "ptxas-unusable"):
+        return
+    for root in parts.spare_roots[:_MOST_CANDIDATES]:
+        work.progress(work.evidence, "xla-cuda-dir")
+        variables = REMEDIES["xla-cuda-dir"].variables(Setting("", paths=(root,)), work.subject.environ)
+        found = compiler.locate(work.subject.with_variables(variables), work.case.build, [])
+        data = child.ask("compiler", work.settings.probe_timeout, libdevice=found.libdevice, ptxas=found.ptxas[:1]).data
+        # A libdevice from a later CUDA can be of a format that this XLA cannot read.
+        suits = [each for each in data.get("ptxas", ()) if not versions.older(work.case.needed_cuda[:2], each)]
+        if data.get("libdevice") and any(usable_ptxas(version, work.case.version) for version in suits):
+            work.record(Probe("xla-cuda-dir", "passed", data={"paths": [root]}))
+            return
+
+
+def _suspects(work: Investigation, *causes: str) -> bool:
+    return any(finding.cause in causes for finding in judge(work.case).findings)

@@ -1,0 +1,85 @@
+"""For terminals and pipes."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import Iterator
+
+from ..redact import printable
+from ..report import Finding, Fix, GpuMemory, Report
+from ..words import size
+
+MARKS = {"passed": "✓", "failed": "✗", "running": "…", "skipped": "–", "unknown": "?"}
+_ASCII = str.maketrans({"✓": "+", "✗": "x", "…": "...", "–": "-", "“": '"', "”": '"', "█": "#", "▒": "=", "·": "."})
+_BAR_WIDTH = 30
+
+
+def render(report: Report, in_kernel: bool = False, width: int = 100) -> str:
+    lines: list[str] = []
+    for block in _blocks(report, in_kernel):
+        paragraph = [each for line in block for each in _wrap(printable(line), width)]
+        lines += [*paragraph, ""] if paragraph else []
+    return "\n".join(lines).rstrip()
+
+
+def encodable(text: str, encoding: str) -> str:
+    try:
+        text.encode(encoding)
+    except UnicodeEncodeError:
+        return text.translate(_ASCII).encode(encoding, "backslashreplace").decode(encoding)
+    return text
+
+
+def memory_line(gpu: GpuMemory) -> str:
+    return ", ".join(f"{size(share.mb)} {share.label}" for share in gpu.shares)
+
+
+def _blocks(report: Report, in_kernel: bool) -> Iterator[list[str]]:
+    first, *others = report.findings or (None,)
+    heading = f"gpucheck: {report.summary}" + (f" ({first.confidence})" if first else "")
+    yield [heading, *report.context, *(_reasons(first) if first else ())]
+    for gpu in report.gpus:
+        yield [f"GPU {gpu.index}  {gpu.name}  {_bar(gpu)}  {size(gpu.total_mb)}", f"  {memory_line(gpu)}"] + [
+            f"  {holder}" for holder in gpu.holders
+        ]
+    yield [f"{MARKS[check.state]} {check.text}" for check in report.checks]
+    fixes = (*(first.fixes if first else ()), *report.fixes)
+    yield ["What to do:" if report.status != "ok" else "To keep it:"] * bool(fixes) + [
+        line for fix in fixes for line in _fix(fix, in_kernel)
+    ]
+    for finding in others:
+        new = [fix for fix in finding.fixes if fix not in fixes][:1]
+        yield [f"Also {finding.confidence}: {finding.title}", *_reasons(finding)[-1:]] + [
+            line for fix in new for line in _fix(fix, in_kernel)
+        ]
+    if any(fix.needs_restart for fix in (*fixes, *report.offers)):
+        yield ["A restart loses:"] * bool(report.losses) + [
+            f"  {loss.name} ({loss.description}); keep it with {loss.keep}" for loss in report.losses
+        ]
+    yield list(report.notes)
+    yield [f"Help: {report.support_url}"] * bool(report.support_url)
+
+
+def _reasons(finding: Finding) -> list[str]:
+    lines = [finding.explanation, *(f"  - {each}" for each in finding.evidence)]
+    return list(filter(None, [*lines, f"  To be sure: {finding.settle}" * bool(finding.settle)]))
+
+
+def _fix(fix: Fix, in_kernel: bool) -> list[str]:
+    lines = [f"  * {fix.title}{' (worked in a trial)' * (fix.trial == 'worked')}. {fix.detail}".rstrip()]
+    if fix.applies and in_kernel and fix.trial != "failed":
+        return [*lines, f"\t{fix.command}" + "    then restart the kernel" * fix.needs_restart]
+    return lines + [f"\t{line}" for line in fix.code.splitlines()]
+
+
+def _bar(gpu: GpuMemory) -> str:
+    fills = {"used": "█", "reserved": "▒", "free": "·"}
+    cells = "".join(fills.get(share.kind, "█") * round(_BAR_WIDTH * share.mb / (gpu.total_mb or 1)) for share in gpu.shares)
+    return f"[{cells[:_BAR_WIDTH].ljust(_BAR_WIDTH, '·')}]"
+
+
+def _wrap(line: str, width: int) -> list[str]:
+    if line.startswith("\t"):  # code, which has to survive being copied
+        return [f"      {line[1:]}".rstrip()]
+    indent = "    " if line.startswith(" ") else ""
+    return textwrap.wrap(line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
