@@ -30,7 +30,8 @@ def diagnose(*, depth: str | None = None, python: str | None = None) -> Report:
     settings = settings._replace(depth=depth or settings.depth)
     if python:
         return check_machine(subject.other_interpreter(python, settings.probe_timeout), settings)
-    return check_machine(subject.this_process(), settings, evidence=Evidence(runtime=runtime.observe()))
+    process = subject.this_process()
+    return check_machine(process, settings, evidence=Evidence(runtime=runtime.observe(process.environ)))
 
 
 def explain(text: str | bytes) -> Report:

@@ -12,6 +12,7 @@ from typing import Any, Callable, Mapping, NamedTuple, Optional, Tuple
 SECTION = "GpuCheck"
 PREFIX = "GPUCHECK_"
 FILE_STEM = "jupyter_gpucheck_config"
+EVENTS_VARIABLE = "JUPYTER_GPUCHECK_EVENTS"  # no setting: the server names a folder in it for its kernels
 DEPTHS = ("quick", "default", "deep")
 FIX_IDS = ("memory-growth", "memory-limit", "cpu-fallback", "select-gpu", "free-memory", "library-path", "xla-cuda-dir")
 

@@ -105,7 +105,8 @@ def memory_preallocated(case: Case) -> Answer:
     if not first and memory.room < _ROOM_FOR_GROWTH_MB:
         return Excluded(f"Even with memory growth, only {size(memory.room)} would be left")
     if memory.measured and budget.is_this_process(case):
-        explanation += f" This kernel took {size(memory.own)} and has used at most {size(memory.peak)} of it."
+        used = size(memory.peak) if memory.peak else "next to none"
+        explanation += f" This kernel took {size(memory.own)} and uses {used} of it."
     limit = (memory.total - memory.others - PLENTY_FREE_MB) // 256 * 256
     fixes = [growth, offers.memory_limit(case, limit) if limit > memory.peak else None, *offers.cpu(case)]
     evidence = [_symptom(case), f"{size(memory.free)} of {size(memory.total)} was free"]

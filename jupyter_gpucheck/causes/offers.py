@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..evidence.records import Gpu
 from ..fixes import catalogue
-from ..fixes.catalogue import Setting
+from ..fixes.setting import HERE, Setting
 from ..report import Choice, Fix
 from ..words import size
 from .case import Case
@@ -27,7 +27,7 @@ def cpu(case: Case) -> list[Fix | None]:
     fixes = [_offer(case, Setting("cpu-fallback"), "Slower, but it needs nothing of the GPU.")]
     if case.runtime.stage == "initialised" and case.failure_kind in ("exception", ""):
         detail = "Keeps your variables. Build the model anew afterwards, since the old one is on the GPU."
-        fixes.append(_offer(case, Setting("cpu-fallback", catalogue.HERE), detail))
+        fixes.append(_offer(case, Setting("cpu-fallback", HERE), detail))
     return fixes
 
 
@@ -50,9 +50,9 @@ def after_trial(case: Case, id: str, detail: str) -> Fix | None:
 
 
 def _offer(case: Case, setting: Setting, detail: str) -> Fix | None:
-    if setting.id in case.evidence.failed_here or case.probe(setting.id).broke:
-        return None
-    if setting.id in case.evidence.active and setting.id != "select-gpu" and not setting.value:
+    spent = setting.id in case.evidence.failed_here or (setting.id in case.evidence.active and not setting.value)
+    # Another GPU is another fix, and new tracebacks pin new tensors.
+    if case.probe(setting.id).broke or (spent and setting.id not in ("select-gpu", "free-memory")):
         return None
     in_time = case.evidence.runtime is not None and catalogue.works_at(setting, case.runtime.stage)
     return Fix(
@@ -63,7 +63,7 @@ def _offer(case: Case, setting: Setting, detail: str) -> Fix | None:
         applies=True,
         value=setting.value,
         detail=detail,
-        code=catalogue.REMEDIES[setting.id].code(setting),
+        code=catalogue.code(setting),
     )
 
 

@@ -6,10 +6,9 @@ and treats each as optional.
 
 from __future__ import annotations
 
-import os
 import sys
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any, Literal, Mapping
 
 from .records import Runtime
 
@@ -52,10 +51,10 @@ def memory_mb(device: int = 0) -> tuple[int | None, int | None]:
     return None, None
 
 
-def observe(device: int = 0, pinned_mb: int = 0) -> Runtime:
+def observe(environ: Mapping[str, str], device: int = 0) -> Runtime:
     context, listed, visible = eager_context(), listed_gpus(), visible_gpus()
     gpu = visible[device] if device < len(visible) else None
-    forced = os.environ.get("TF_FORCE_GPU_ALLOW_GROWTH")
+    forced = environ.get("TF_FORCE_GPU_ALLOW_GROWTH")
     asked = gpu is not None and bool((getattr(context, "_memory_growth_map", None) or {}).get(gpu))
     limits = [each.memory_limit for each in (getattr(context, "_virtual_device_map", None) or {}).get(gpu, ())]
     used, peak = memory_mb(device)
@@ -68,7 +67,6 @@ def observe(device: int = 0, pinned_mb: int = 0) -> Runtime:
         limit_mb=int(sum(limits)) if limits and all(limits) else None,
         used_mb=used,
         peak_mb=peak,
-        pinned_mb=pinned_mb,
     )
 
 

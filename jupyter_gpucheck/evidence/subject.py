@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from typing import Mapping, NamedTuple
 
 _DESCRIBE = "import json,sys; print(); print(json.dumps([sys.version.split()[0], sys.prefix, sys.path[1:]]))"
@@ -64,6 +65,17 @@ def other_interpreter(name: str, timeout: float) -> Subject:
         raise NoInterpreter(f"{name} is Python {version}, and the probes need 3.6 or later")
     environ = dict(os.environ)
     return Subject(os.path.abspath(python), version, prefix, tuple(import_path), environ, environ)
+
+
+def started_by(command: str, timeout: float) -> Subject:
+    """The Python that a shell command runs, with the variables that it sets."""
+    subject = child_of_this_process()
+    python = re.search(r"(?:^|\s)([\w/\\:.~-]*python[\d.]*(?:\.exe)?)\s", command)
+    if python:
+        with suppress(NoInterpreter):
+            subject = other_interpreter(os.path.expanduser(python[1]), timeout)
+    assigned = re.findall(r"""(?:^|\s)([A-Z_]+)=["']?([^\s"'$]*)["']?(?=\s)""", command[: python.end() if python else 0])
+    return subject.with_variables(dict(assigned))
 
 
 def launch_environ() -> dict[str, str]:

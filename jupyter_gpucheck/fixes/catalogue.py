@@ -8,17 +8,7 @@ import sys
 from typing import Callable, Mapping, NamedTuple
 
 from ..evidence.runtime import STAGES, Stage
-
-HERE = "here"  # cpu-fallback's value for carrying on in this kernel
-
-
-class Setting(NamedTuple):
-    """A fix with all that applying it takes."""
-
-    id: str
-    value: str = ""
-    paths: tuple[str, ...] = ()  # the libraries to load first, or XLA's folder
-    device: str = ""  # the entry of CUDA_VISIBLE_DEVICES
+from .setting import HERE, Setting
 
 
 class Remedy(NamedTuple):
@@ -36,6 +26,10 @@ def title(setting: Setting) -> str:
 
 def state(setting: Setting) -> str:
     return REMEDIES[setting.id].state.format(setting.value)
+
+
+def code(setting: Setting) -> str:
+    return REMEDIES[setting.id].code(setting)
 
 
 def works_at(setting: Setting, stage: Stage) -> bool:

@@ -16,6 +16,7 @@ from ..words import size
 from . import checks
 
 _DEFAULTS = Settings()
+_ROUNDING_MB = 2
 
 
 def assemble(evidence: Evidence, settings: Settings = _DEFAULTS, complete: bool = True, running: str = "") -> Report:
@@ -111,4 +112,4 @@ def _picture(case: Case, gpu: Gpu) -> GpuMemory:
     holders = tuple(budget.describe(holder) for holder in gpu.holders[:12])
     more = sum(holder.mb or 0 for holder in gpu.holders[12:])
     holders += (f"{len(gpu.holders) - 12} more hold {size(more)}",) * (len(gpu.holders) > 12)
-    return GpuMemory(gpu.index, gpu.name, total, tuple(share for share in shares if share.mb > 0), holders)
+    return GpuMemory(gpu.index, gpu.name, total, tuple(share for share in shares if share.mb > _ROUNDING_MB), holders)

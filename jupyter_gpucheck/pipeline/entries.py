@@ -26,7 +26,7 @@ def check_machine(
     try:
         return Redactor.for_this_machine().report(assemble(climb(work), settings))
     finally:
-        work.cancellation.cancel()
+        work.cancel()
 
 
 def explain_stream(stream: IO[bytes]) -> Report:

@@ -28,10 +28,10 @@ class Investigation:
         settings: Settings,
         evidence: Evidence | None = None,
         progress: Progress = lambda evidence, running: None,
-        cancellation: Cancellation | None = None,
     ) -> None:
         self.subject, self.settings, self.progress = subject, settings, progress
-        self.cancellation = cancellation or Cancellation()
+        self.cancellation = Cancellation()
+        self.gpu_use = Cancellation()  # of the probes that take GPU memory, which must end before the user's next cell
         self.case = Case(evidence or Evidence())
         self.spare_folders: list[str] = []
 
@@ -51,9 +51,15 @@ class Investigation:
     def learn(self, **facts: Any) -> None:
         self.case = Case(replace(self.evidence, **facts))
 
-    def child(self, script: str, variables: Mapping[str, str] | None = None) -> Child:
+    def cancel(self) -> None:
+        self.cancellation.cancel()
+        self.gpu_use.cancel()
+
+    def child(self, script: str, variables: Mapping[str, str] | None = None, uses_gpu: bool = False) -> Child:
         environ = {**self.subject.child_environ(), **(variables or {})}
-        return Child(self.subject.python, script, environ, self.cancellation, site=script == "operations")
+        tensorflow = script == "operations"
+        cancellation = self.gpu_use if uses_gpu or tensorflow else self.cancellation
+        return Child(self.subject.python, script, environ, cancellation, site=tensorflow)
 
     def run(self, child: Child, step: str, timeout: float | None = None, **arguments: Any) -> Probe:
         self.progress(self.evidence, step)

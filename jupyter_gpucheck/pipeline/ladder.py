@@ -14,6 +14,7 @@ from ..causes.registry import BLAS, COMMS, CONFIG, CONTEXT, CUDNN, GPU, LAUNCH, 
 from ..evidence import build, compiler, host, libraries
 from ..evidence.records import Evidence, Probe
 from ..probes.gpus import Reading
+from ..probes.runner import Cancelled
 from ..probes.turns import turn_on
 from ..words import size
 from . import trials
@@ -37,7 +38,11 @@ def climb(work: Investigation) -> Evidence:
     trials.library_path(work)
     _check_compiler(work)
     if work.is_open and work.case.passed("driver"):
-        _use_gpu(work)
+        try:
+            _use_gpu(work)
+        except Cancelled:
+            work.cancellation.check()
+            work.record(Probe("allocation", "skipped", "the next cell had to run"))
     return work.evidence
 
 
@@ -97,12 +102,12 @@ def _use_gpu(work: Investigation) -> None:
     uuid = case.gpu.uuid if case.gpu else ""
     obstacle = _reason_to_hold_back(case)
     if not obstacle:
-        with turn_on(uuid, work.settings.probe_timeout, work.cancellation) as our_turn:
+        with turn_on(uuid, work.settings.probe_timeout, work.gpu_use) as our_turn:
             if our_turn:
                 _allocate(work, uuid)
                 return
         obstacle = "another diagnosis is using this GPU"
-    work.record(Probe("context", "skipped", obstacle))
+    work.record(Probe("allocation", "skipped", obstacle))
 
 
 def _reason_to_hold_back(case: Case) -> str:
@@ -131,7 +136,7 @@ def _allocate(work: Investigation, uuid: str) -> None:
     steps: list[tuple[str, dict[str, object]]] = [("context", {"uuid": uuid})]
     steps += [(name, {}) for name in ("cublas", "cudnn") if name in needed]
     steps += [("ptx", {"target": 70 if major >= 7 else major * 10})]
-    with work.child("native") as child:
+    with work.child("native", uses_gpu=True) as child:
         child.ask("driver", work.settings.probe_timeout, target=target_of(case.library("cuda")))
         child.ask("libraries", work.settings.probe_timeout, targets=needed, preload=work.subject.loaded)
         for step, arguments in steps:

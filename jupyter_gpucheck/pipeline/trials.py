@@ -13,7 +13,8 @@ from ..causes.libraries import accepts_cudnn, unloadable
 from ..evidence import compiler
 from ..evidence.libraries import DRIVER_FILES, files_named_in, is_stand_in
 from ..evidence.records import Library, Probe
-from ..fixes.catalogue import REMEDIES, Setting
+from ..fixes.catalogue import REMEDIES
+from ..fixes.setting import Setting
 from ..probes.runner import Child
 from .investigation import Investigation
 

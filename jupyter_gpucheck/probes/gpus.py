@@ -6,7 +6,7 @@ import importlib.util
 import os
 import sys
 from dataclasses import replace
-from typing import Any
+from typing import Any, Mapping
 
 from .. import versions
 from ..evidence import holders, visibility
@@ -55,10 +55,15 @@ class Reading:
         uuids = [gpu.uuid for gpu in visibility.visible(granted, gpus)]
         if len({gpu.name for gpu in gpus}) > 1:  # CUDA puts the fastest first, so only it knows what an index means
             environ = {**self._environ, "CUDA_VISIBLE_DEVICES": granted}
-            with Child(sys.executable, "native", environ, self._cancellation) as child:
-                devices = child.ask("driver", timeout, target=DRIVER_FILES["cuda"]).data.get("devices", [])
-            uuids = [device["uuid"] for device in devices]
+            uuids = cuda_order(environ, timeout, self._cancellation)
         return dict(zip(uuids, visibility.entries(granted)))
+
+
+def cuda_order(environ: Mapping[str, str], timeout: float, cancellation: Cancellation) -> list[str]:
+    """The UUIDs of the GPUs that a process with these variables sees, as it numbers them."""
+    with Child(sys.executable, "native", environ, cancellation) as child:
+        devices = child.ask("driver", timeout, target=DRIVER_FILES["cuda"]).data.get("devices", [])
+    return [device["uuid"] for device in devices]
 
 
 def _gpu(fields: dict[str, Any], trusted: bool, name_users: bool) -> Gpu:

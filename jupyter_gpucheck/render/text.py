@@ -44,9 +44,9 @@ def _blocks(report: Report, in_kernel: bool) -> Iterator[list[str]]:
         ]
     yield [f"{MARKS[check.state]} {check.text}" for check in report.checks]
     fixes = (*(first.fixes if first else ()), *report.fixes)
-    yield ["What to do:" if report.status != "ok" else "To keep it:"] * bool(fixes) + [
-        line for fix in fixes for line in _fix(fix, in_kernel)
-    ]
+    cured = report.status == "ok"
+    steps = [line for fix in fixes for line in _fix(fix, in_kernel and not cured)]
+    yield ["The same without gpucheck:" if cured else "What to do:"] * bool(steps) + steps
     for finding in others:
         new = [fix for fix in finding.fixes if fix not in fixes][:1]
         yield [f"Also {finding.confidence}: {finding.title}", *_reasons(finding)[-1:]] + [
@@ -66,8 +66,8 @@ def _reasons(finding: Finding) -> list[str]:
 
 
 def _fix(fix: Fix, in_kernel: bool) -> list[str]:
-    lines = [f"  * {fix.title}{' (worked in a trial)' * (fix.trial == 'worked')}. {fix.detail}".rstrip()]
-    if fix.applies and in_kernel and fix.trial != "failed":
+    lines = [f"  * {fix.title}{' (tried, and it works)' * (fix.trial == 'worked')}. {fix.detail}".rstrip()]
+    if fix.applies and in_kernel:
         return [*lines, f"\t{fix.command}" + "    then restart the kernel" * fix.needs_restart]
     return lines + [f"\t{line}" for line in fix.code.splitlines()]
 

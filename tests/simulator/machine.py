@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import sysconfig
 import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -59,6 +60,7 @@ class Machine:
     missing: tuple[str, ...] = ()  # libraries that are not installed, such as "cusolver"
     folders: dict[str, str] = field(default_factory=dict)  # library: folder, for those that do not lie in cuda/lib64
     searched: tuple[str, ...] = ("cuda/lib64",)  # folders on LD_LIBRARY_PATH
+    compiler_folder: str = "cuda"  # where the real ptxas and libdevice lie; XLA looks in cuda
     context_needs_mb: int = 150
     cudnn_needs_mb: int = 600
     cublas_needs_mb: int = 100
@@ -75,14 +77,25 @@ class Machine:
             # A new file, since a running process may have mapped the old one.
             (folder / path).unlink(missing_ok=True)
             shutil.copy(built, folder / path)
+        self._link_compiler(folder)
         variables = {
+            "XLA_FLAGS": f"--xla_gpu_cuda_data_dir={folder / 'cuda'}",
             "SIMULATED_MACHINE": str(folder),
             "LD_LIBRARY_PATH": os.pathsep.join(str(folder / each) for each in ("driver", *self.searched)),
         }
         if (self.cudnn or self.toolkit.cudnn).startswith("9."):
             # CUDA graphs are not simulated. Releases from before cuDNN 9 abort on this flag.
-            variables["XLA_FLAGS"] = "--xla_gpu_enable_command_buffer="
+            variables["XLA_FLAGS"] += " --xla_gpu_enable_command_buffer="
         return variables
+
+    def _link_compiler(self, folder):
+        # XLA stops at the first such folder, even an empty one, so the real machine's CUDA never shows through.
+        (folder / "cuda/nvvm/libdevice").mkdir(parents=True, exist_ok=True)
+        for part in ("bin/ptxas", "nvvm/libdevice/libdevice.10.bc"):
+            link = folder / self.compiler_folder / part
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(Path(sysconfig.get_path("purelib"), "nvidia/cuda_nvcc", part))
 
     def _description(self, folder):
         major, minor = map(int, self.driver_cuda.split("."))

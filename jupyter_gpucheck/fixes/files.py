@@ -1,0 +1,64 @@
+"""Files that only this user can read, and that are never seen half written."""
+
+from __future__ import annotations
+
+import json
+import os
+import stat
+import sys
+import tempfile
+from contextlib import suppress
+from typing import Any
+
+FORMAT = 1
+
+
+class Damaged(Exception):
+    """The message says what is wrong with the file."""
+
+
+def temporary_home() -> str:
+    """This user's folder for what should stay on the local disk. Raises OSError if somebody else has its name."""
+    if sys.platform == "win32":
+        folder = os.path.join(tempfile.gettempdir(), "gpucheck")
+        os.makedirs(folder, exist_ok=True)
+        return folder
+    folder = os.path.join(tempfile.gettempdir(), f"gpucheck-{os.getuid()}")
+    os.makedirs(folder, 0o700, exist_ok=True)
+    found = os.lstat(folder)
+    if found.st_uid != os.getuid() or not stat.S_ISDIR(found.st_mode) or found.st_mode & 0o077:
+        raise PermissionError(13, "it is not this user's private folder", folder)
+    return folder
+
+
+def write(path: str, content: dict[str, Any]) -> None:
+    folder = os.path.dirname(path)
+    for each in (os.path.dirname(folder), folder):
+        os.makedirs(each, 0o700, exist_ok=True)
+    descriptor, draft = tempfile.mkstemp(dir=folder, prefix=".draft-")
+    try:
+        with open(descriptor, "w", encoding="utf-8") as file:
+            json.dump({"format": FORMAT, **content}, file)
+        os.replace(draft, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(draft)
+
+
+def read(path: str) -> dict[str, Any]:
+    try:
+        with open(path, "rb") as file:
+            return parse(file.read())
+    except OSError as error:
+        raise Damaged(f"cannot be read ({error.strerror})") from None
+
+
+def parse(data: bytes) -> dict[str, Any]:
+    try:
+        content = json.loads(data)
+        newer = content["format"] > FORMAT
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise Damaged("is damaged") from None
+    if newer:
+        raise Damaged("is from a newer gpucheck")
+    return dict(content)

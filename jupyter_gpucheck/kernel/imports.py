@@ -1,0 +1,50 @@
+"""Notices when TensorFlow is imported, however that comes about."""
+
+from __future__ import annotations
+
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, Callable
+
+
+class ImportWatch:
+    """Wraps the loader, since merely asking for the module's spec is not an import."""
+
+    def __init__(self, before: Callable[[], None], after: Callable[[], None]) -> None:
+        self.before, self.after = before, after
+        self._searching = False
+        sys.meta_path.insert(0, self)
+
+    def close(self) -> None:
+        if self in sys.meta_path:
+            sys.meta_path.remove(self)
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name != "tensorflow" or self._searching:
+            return None
+        self._searching = True  # another finder may start the search anew
+        try:
+            finders = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
+            spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
+        finally:
+            self._searching = False
+        if spec is not None and hasattr(spec.loader, "exec_module"):
+            spec.loader = _Loader(spec, self)  # type: ignore[assignment]
+        return spec
+
+
+class _Loader:
+    def __init__(self, spec: ModuleSpec, watch: ImportWatch) -> None:
+        self._spec, self._watch = spec, watch
+        self._real: Any = spec.loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        __tracebackhide__ = True
+        self._spec.loader = module.__loader__ = self._real
+        self._watch.before()
+        self._real.exec_module(module)
+        self._watch.after()

@@ -1,0 +1,172 @@
+"""A real ipykernel, driven as a notebook's front end drives it."""
+
+import queue
+import time
+import uuid
+from dataclasses import dataclass, field
+
+import psutil
+from jupyter_client import KernelManager
+from jupyter_client.kernelspec import KernelSpec
+
+from .site import PATIENCE
+
+REPORT = "application/vnd.gpucheck.report+json"
+
+
+class Died(Exception):
+    pass
+
+
+@dataclass
+class Cell:
+    outputs: list = field(default_factory=list)  # (kind, content), as a notebook would show them now
+    updates: list = field(default_factory=list)  # every report that its cards have carried
+    status: str = ""
+
+    @property
+    def succeeded(self):
+        return self.status == "ok"
+
+    @property
+    def cards(self):
+        return [content["data"] for kind, content in self.outputs if kind == "display_data" and REPORT in content["data"]]
+
+    @property
+    def report(self):
+        assert len(self.cards) == 1, f"{len(self.cards)} cards; the cell printed:\n{self.text[-3000:]}\n{self.error}"
+        return self.cards[0][REPORT]
+
+    @property
+    def error(self):
+        return "".join(f"{content['ename']}: {content['evalue']}" for kind, content in self.outputs if kind == "error")
+
+    @property
+    def text(self):
+        return "".join(content["text"] for kind, content in self.outputs if kind == "stream")
+
+    def stream(self, name):
+        return "".join(content["text"] for kind, content in self.outputs if kind == "stream" and content["name"] == name)
+
+
+class _Manager(KernelManager):
+    argv = ()
+
+    @property
+    def kernel_spec(self):
+        return KernelSpec(argv=list(self.argv), language="python")
+
+
+class Kernel:
+    """`live` is false for a headless runner. `notebook` is None where the front end names none."""
+
+    def __init__(self, site, python, notebook="work.ipynb", live=True, load=True, launcher=(), **variables):
+        self._site, self._live, self._load = site, live, load
+        self._argv = [*launcher, str(python), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        self._variables = {**({"JPY_SESSION_NAME": str(site.home / notebook)} if notebook else {}), **variables}
+        self._manager = None
+        site.callback(self.kill)
+        self.start()
+
+    def start(self, new_connection_file=False):
+        if self._manager is None or new_connection_file:
+            self._connection = str(self._site.folder / f"kernel-{uuid.uuid4()}.json")
+        # Sockets in the test's folder cannot collide with those of a test that runs beside it.
+        self._manager = _Manager(connection_file=self._connection, transport="ipc", ip=f"{self._site.temp}/{uuid.uuid4().hex[:6]}")
+        self._manager.argv = self._argv
+        with open(self._site.folder / "kernel.log", "ab") as log:
+            environ = {**self._site.environ, **self._variables}
+            self._manager.start_kernel(env=environ, cwd=str(self._site.home), stdout=log, stderr=log)
+        self.process = psutil.Process(self._manager.provisioner.pid)
+        self._client = self._manager.client()
+        self._client.start_channels(hb=False)
+        self._client.wait_for_ready(PATIENCE)
+        self._cells, self._displays, self.widgets = {}, {}, {}
+        self.loading = self.run("%load_ext gpucheck") if self._load else None
+        return self.loading
+
+    def restart(self, **options):
+        """A deliberate one, unless the kernel has died. Returns the cell that loads gpucheck."""
+        self._client.stop_channels()
+        self._manager.shutdown_wait_time = PATIENCE
+        self._manager.shutdown_kernel(now=not self._manager.is_alive())
+        return self.start(**options)
+
+    def kill(self):
+        self._client.stop_channels()
+        if self._manager.has_kernel:
+            self._manager.shutdown_kernel(now=True)
+
+    def interrupt(self):
+        self._manager.interrupt_kernel()
+
+    def send(self, code, **options):
+        return self._cells.setdefault(self._client.execute(code, allow_stdin=self._live, stop_on_error=False, **options), Cell())
+
+    def run(self, code, finish=True, **options):
+        """Waits for the cell, and unless `finish` is false, for its card's probes."""
+        cell = self.send(code, **options)
+        self.wait(lambda: cell.status and not (finish and any(not card[REPORT]["complete"] for card in cell.cards)))
+        return cell
+
+    def ok(self, code):
+        cell = self.run(code)
+        assert cell.succeeded, f"{cell.error}\n{cell.text[-3000:]}"
+        return cell
+
+    def value(self, expression):
+        return self.ok(f"print({expression})").stream("stdout").strip()
+
+    def die_of(self, code):
+        try:
+            cell = self.run(code)
+        except Died:
+            return
+        raise AssertionError(f"the kernel survived: {cell.error}\n{cell.text[-3000:]}")
+
+    def buttons(self):
+        return {state["description"]: id for id, state in self.widgets.items() if state["_model_name"] == "ButtonModel"}
+
+    def click(self, description):
+        self.wait(lambda: description in self.buttons())
+        content = {"comm_id": self.buttons()[description], "data": {"method": "custom", "content": {"event": "click"}}}
+        message = self._client.session.msg("comm_msg", content)
+        click = self._cells[message["header"]["msg_id"]] = Cell()
+        self._client.shell_channel.send(message)
+        self.wait(lambda: click.status)
+
+    def wait(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            assert time.monotonic() < deadline, "gave up waiting for the kernel"
+            try:
+                self._take(self._client.get_iopub_msg(timeout=0.1))
+            except queue.Empty:
+                if not self._manager.is_alive():
+                    raise Died from None
+
+    def _take(self, message):
+        kind, content = message["msg_type"], message["content"]
+        cell = self._cells.get(message["parent_header"].get("msg_id"), Cell())
+        if kind == "status" and content["execution_state"] == "idle":
+            cell.status = self._reply_to(message["parent_header"], cell)
+        elif kind == "comm_open":
+            self.widgets[content["comm_id"]] = content["data"].get("state", {"_model_name": ""})
+        elif kind == "comm_close":
+            self.widgets.pop(content["comm_id"], None)
+        elif kind in ("stream", "error", "execute_result", "display_data"):
+            cell.outputs.append((kind, content))
+            self._displays[content.get("transient", {}).get("display_id")] = cell, content
+        elif kind == "update_display_data":
+            cell, shown = self._displays[content["transient"]["display_id"]]
+            shown["data"] = content["data"]
+        if kind.endswith("display_data") and REPORT in content["data"]:
+            cell.updates.append(content["data"][REPORT])
+
+    def _reply_to(self, request, cell):
+        while request.get("msg_type") == "execute_request" and request["msg_id"] in self._cells:
+            reply = self._client.get_shell_msg(timeout=PATIENCE)
+            if reply["parent_header"]["msg_id"] == request["msg_id"]:
+                cell.expressions = reply["content"].get("user_expressions")
+                return reply["content"]["status"]
+        return "ok"

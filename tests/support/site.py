@@ -1,0 +1,112 @@
+"""A simulated machine with a user on it: their folders, their variables, and the processes that they start."""
+
+import json
+import os
+import subprocess
+import time
+from contextlib import ExitStack
+
+import psutil
+
+from ..simulator import Machine
+from .needs import python_of
+
+PATIENCE = 180
+_INHERITED = ("PATH", "LANG", "LC_ALL", "TZ")
+_HOLD = """
+import ctypes, sys
+cuda, context, address = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_uint64()
+assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), int(sys.argv[2])) == 0
+assert cuda.cuCtxSetCurrent(context) == 0
+assert cuda.cuMemAlloc_v2(ctypes.byref(address), ctypes.c_size_t(int(sys.argv[1]) << 20)) == 0
+print("holding", flush=True)
+sys.stdin.read()
+"""
+
+
+def wait_until(condition, what="the condition"):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return result
+
+
+def causes(report):
+    return [finding["cause"] for finding in report["findings"]]
+
+
+def first(report):
+    assert report["findings"], report["summary"]
+    return report["findings"][0]
+
+
+def fix_ids(finding):
+    return [fix["id"] for fix in finding["fixes"]]
+
+
+class Site(ExitStack):
+    def __init__(self, folder):
+        super().__init__()
+        self.folder = folder
+        self.machine, self.home, self.temp = (folder / name for name in ("machine", "home", "tmp"))
+        self.home.mkdir()
+        self.temp.mkdir()
+        self.environ = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        self.environ.update(
+            HOME=str(self.home), TMPDIR=str(self.temp), GPUCHECK_LIBRARY_FOLDERS=f"{self.machine}/*/lib*"
+        )
+        self.install(Machine())
+
+    def install(self, machine):
+        for library in self.machine.glob("**/lib*.so*"):
+            library.unlink()
+        self.environ.update(machine.install(self.machine))
+        return self
+
+    def start(self, *command, **options):
+        """The process, and all that it has started, ends with the test."""
+        process = subprocess.Popen([str(each) for each in command], **{"env": self.environ, "cwd": self.home, **options})
+        self.callback(end, process)
+        return process
+
+    def hold_memory(self, mb, gpu=0):
+        process = self.start(python_of("dev"), "-c", _HOLD, mb, gpu, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert process.stdout.readline() == b"holding\n"
+        return process
+
+    def gpucheck(self, *arguments, input=None, **variables):
+        command = [python_of("dev").with_name("gpucheck"), *arguments]
+        environ = {**self.environ, **variables}
+        return subprocess.run(command, env=environ, cwd=self.home, input=input, capture_output=True, timeout=PATIENCE)
+
+    def report(self, *arguments, **variables):
+        done = self.gpucheck(*arguments, "--json", **variables)
+        report = json.loads(done.stdout)
+        assert done.returncode == {"ok": 0, "not-gpu": 0, "problem": 1, "unknown": 1}[report["status"]]
+        assert not [note for note in report["notes"] if "gpucheck could not" in note]
+        return report
+
+    def processes(self):
+        """Every living process that runs on this simulated machine."""
+        found = []
+        for process in psutil.process_iter(["environ", "status"]):
+            on_it = (process.info["environ"] or {}).get("SIMULATED_MACHINE") == str(self.machine)
+            found += [process] if on_it and process.info["status"] != psutil.STATUS_ZOMBIE else []
+        return found
+
+
+def end(process):
+    try:
+        family = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
+    except psutil.NoSuchProcess:
+        family = []
+    process.kill()
+    for member in family:
+        try:
+            member.kill()
+        except psutil.NoSuchProcess:
+            continue
+    process.wait()
+    for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
+        pipe.close()
