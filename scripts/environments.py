@@ -7,11 +7,12 @@ Uses the standard library alone, since it runs before anything is installed.
 from __future__ import annotations
 
 import hashlib
+import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
+from typing import Callable, NamedTuple, NoReturn
 
 ROOT = Path(__file__).resolve().parent.parent
 HOME = ROOT / ".envs"
@@ -45,11 +46,13 @@ KERNELS = (
     Environment("tf2.3", ("3.8",)),
     Environment("tf2.2", ("3.8",)),
     Environment("tf1.15", ("3.7",), with_gpucheck=False),
+    Environment("nvidia-wheels", ("3.11",), with_gpucheck=False),
 )
+RIVAL = Environment("cuda-doctor", TOUR.pythons, with_gpucheck=False)
 
 
-def run(*command: str | Path) -> None:
-    subprocess.run([str(part) for part in command], check=True, cwd=ROOT)
+def run(*command: str | Path, cwd: Path = ROOT) -> None:
+    subprocess.run([str(part) for part in command], check=True, cwd=cwd)
 
 
 def require_compiler() -> None:
@@ -89,17 +92,34 @@ def find_python(versions: tuple[str, ...]) -> str:
 def prepare(environment: Environment) -> Path:
     """Bring the environment up to date with its pins, and return its Python."""
     stamp = HOME / environment.name / "pins.sha256"
-    digest = hashlib.sha256(environment.pins.read_bytes() + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    # An editable install copies the lab extension's files, and does not link them.
+    copied = [ROOT / "pyproject.toml", ROOT / "labextension/built/package.json"] * environment.with_gpucheck
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in (environment.pins, *copied))).hexdigest()
     if stamp.exists() and stamp.read_text() == digest:
         return environment.python
     print(f"Setting up .envs/{environment.name}", flush=True)
-    run(uv(), "venv", "--quiet", "--clear", "--python", find_python(environment.pythons), HOME / environment.name)
+    if not environment.python.exists():
+        run(uv(), "venv", "--quiet", "--clear", "--python", find_python(environment.pythons), HOME / environment.name)
     install: list[str | Path] = [uv(), "pip", "install", "--quiet", "--no-deps", "--python", environment.python]
     run(*install, "-r", environment.pins)
     if environment.with_gpucheck:
-        run(*install, "--editable", ROOT)
+        run(*install, "--reinstall", "--editable", ROOT)
     stamp.write_text(digest)
     return environment.python
+
+
+def start(main: Callable[[], int]) -> NoReturn:
+    """Runs a script's main function, and turns what is lacking or fails into one line."""
+    # Without its compiled files, each import of TensorFlow takes several times as long.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    try:
+        sys.exit(main())
+    except Lacking as lacking:
+        sys.exit(str(lacking))
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"This failed: {' '.join(error.cmd)}")
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 def pin(environment: Environment) -> None:
@@ -109,5 +129,5 @@ def pin(environment: Environment) -> None:
 
 
 if __name__ == "__main__":
-    for each in (TOUR, DEV, *KERNELS):
+    for each in (TOUR, DEV, RIVAL, *KERNELS):
         pin(each)

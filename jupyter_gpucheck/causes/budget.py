@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..evidence.records import Gpu, Holder
-from ..words import size
+from ..words import capitalised, size
 from . import symptoms
 from .case import Case
 
@@ -94,11 +94,10 @@ def name_of(holder: Holder) -> str:
     if holder.kind == "mine":
         if holder.notebook:
             return f"your notebook {holder.notebook}"
-        return f"your {'other kernel' if holder.kernel_id else holder.name} (process {holder.pid})"
+        return f"your process {holder.pid} ({'a kernel' if holder.kernel_id else holder.name})"
     names = {"this": "this notebook", "other-user": "another user"}
     return names.get(holder.kind, "a process that cannot be identified from here")
 
 
 def describe(holder: Holder) -> str:
-    name = name_of(holder)
-    return f"{name[0].upper()}{name[1:]} holds {'an unknown amount' if holder.mb is None else size(holder.mb)}"
+    return f"{capitalised(name_of(holder))} holds {'an unknown amount' if holder.mb is None else size(holder.mb)}"

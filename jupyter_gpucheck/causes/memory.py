@@ -6,7 +6,7 @@ import math
 from dataclasses import replace
 
 from ..report import Confidence, Fix
-from ..words import size
+from ..words import capitalised, size
 from . import advice, budget, offers, symptoms
 from .budget import AMPLE_MB, PLENTY_FREE_MB, Budget
 from .case import Case
@@ -16,7 +16,7 @@ _ON_THE_HOST = ("by allocator cpu", "by allocator mklcpu", "by allocator gpu_hos
 TENSOR_TOO_BIG = failure(
     "tensor-too-big",
     MEMORY,
-    "OOM when allocating tensor with shape[{shape:shape}] and type {type:word} on",
+    "OOM when allocating tensor with shape[{shape:shape}] and type {type:word} on /",
     "OOM when allocating tensor with shape[{shape:shape}]",
     "OOM when allocating tensor of shape [{shape:shape}]",
     "Out of memory while trying to allocate {bytes:int} bytes",
@@ -149,7 +149,7 @@ def memory_held_elsewhere(case: Case) -> Answer:
         return None
     holders = budget.rivals(case, case.gpu)
     name = budget.name_of(holders[0]) if len(holders) == 1 and holders[0].kind != "unidentified" else ""
-    who = f"{name[0].upper()}{name[1:]} holds" if name else "Other processes hold"
+    who = f"{capitalised(name)} holds" if name else "Other processes hold"
     return Verdict(
         "likely" if first else "possible",
         f"{who} {size(memory.others)} of the GPU's {size(memory.total)}",
@@ -172,8 +172,8 @@ def _make_room(case: Case) -> list[Fix | None]:
     afterwards = "Then restart this kernel." if budget.is_this_process(case) else ""
     for holder in holders[:3]:
         if holder.kind == "mine":
-            stop = advice.say("shut-down-kernel" if holder.kernel_id else "stop-process", "", afterwards)
-            fixes.append(replace(stop, title=f"Shut down {budget.name_of(holder)}", value=holder.kernel_id))
+            id, title = "shut-down-kernel" if holder.kernel_id else "stop-process", f"Shut down {budget.name_of(holder)}"
+            fixes.append(Fix(id, title, value=holder.kernel_id, detail=afterwards))
     if not holders or any(holder.kind not in ("this", "mine") for holder in holders):
         fixes.append(advice.say("wait-for-gpu", "Wait until it is free, or ask whoever is using it", afterwards))
     return fixes

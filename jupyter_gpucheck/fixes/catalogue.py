@@ -138,7 +138,7 @@ REMEDIES = {
     "free-memory": Remedy("Free that memory", "old tracebacks hold no tensors", "initialised", _free_code),
     "library-path": Remedy(
         "Load the libraries from there",
-        "NVIDIA's libraries are loaded from where they were found",
+        "the libraries that were found are loaded first",
         "not-imported",
         _library_code,
         _library_variables,

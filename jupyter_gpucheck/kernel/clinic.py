@@ -166,8 +166,10 @@ class Clinic:
             if each.outlasts_the_kernel
         )
         undo = listing(f"%gpucheck undo {fix.id}" for fix in fixes)
+        brought_back = any(self._treatment.is_for_lost_gpu(each.id) for each in cured) and runtime.listed_gpus()
+        proof = "TensorFlow lists the GPU" if brought_back else "the cell that failed now passes"
         return Report(
-            summary=f"It worked: {listing(map(catalogue.state, cured))}, and the failure is gone",
+            summary=f"It worked: {listing(map(catalogue.state, cured))}, and {proof}",
             tried=self._treatment.history(),
             fixes=fixes,
             context=(f"The fix stays on for this notebook, until {undo}.",) * bool(fixes),

@@ -26,9 +26,21 @@ class Death(NamedTuple):
     needs_proof: bool = False
 
 
+def last_cell(folder: str) -> str:
+    """Empty if none was running."""
+    try:
+        return str(files.parse(_state(folder))["cell"])
+    except (files.Damaged, KeyError):
+        return ""
+
+
+def _state(folder: str) -> bytes:
+    return record.read(folder, "cell").partition(b"\n")[0]
+
+
 def examine(folder: str) -> Death | None:
     """None for a restart, a kill, and any death that does not point at the GPU. Raises `files.Damaged`."""
-    state = record.read(folder, "cell").partition(b"\n")[0]
+    state = _state(folder)
     if not state or time.time() - record.last_used(folder) > _STALE_AFTER:
         return None
     fields = files.parse(state)

@@ -56,14 +56,13 @@ def _apply(session: Session, id: str, value: str) -> Outcome:
     if id == "free-memory":
         return _free_memory(session)
     state = catalogue.state(setting)
-    state = state[0].upper() + state[1:]
     if value == HERE:
         return Outcome("New operations run on the CPU now. Build the model anew, then run the cell again.")
     offered = next((fix for fix in report.offers if fix.id == id), None) if report else None
     if in_time or (case.failure_kind == "script" and offered and not offered.needs_restart):
-        return Outcome(f"{state} from now on." + " Run the cell again, and gpucheck checks the result." * bool(case.topics))
+        return Outcome(f"From now on, {state}." + " Run the cell again, and gpucheck checks the result." * bool(case.topics))
     lost = listing(f"{loss.name} (keep it with {loss.keep})" for loss in variables.losses(session.shell))
-    message = f"{state} after a restart. Restart the kernel and run the cells again; gpucheck checks the result."
+    message = f"After a restart, {state}. Restart the kernel and run the cells again; gpucheck checks the result."
     return Outcome(f"{message} A restart loses your variables{', among them ' * bool(lost)}{lost}.", needs_restart=True)
 
 

@@ -76,9 +76,6 @@ class Treatment:
         stored = [id for id, entry in self._store.entries().items() if entry.enabled]
         return [id for id in dict.fromkeys((*stored, *self.process.applied)) if id != "free-memory"]
 
-    def is_in_time(self, id: str, value: str) -> bool:
-        return catalogue.works_at(Setting(id, value), runtime.stage())
-
     def take_stock(self) -> None:
         self._in_time = [setting.id for setting in self.process.in_effect()]
 
@@ -89,13 +86,16 @@ class Treatment:
     def awaiting_verdict(self) -> list[Entry]:
         return [entry for entry in self.entries.values() if entry.trial == "untried" and (entry.cell or entry.topics)]
 
+    def is_for_lost_gpu(self, id: str) -> bool:
+        """A cell passes on the CPU too, so such a fix is judged by whether the GPU is back."""
+        return "no-gpu" in self.entries[id].topics and id != "cpu-fallback"
+
     def passed(self, cell: str, ran_scripts: bool) -> list[Setting]:
         """A cell ran without an error. Returns the fixes that this shows to have worked."""
         active = self.process.in_effect() + (self.process.in_effect(for_scripts=True) if ran_scripts else [])
         cured = []
         for entry in self.awaiting_verdict():
-            # A cell passes on the CPU too, so a fix that is to bring the GPU back is judged by that.
-            wants_gpu = "no-gpu" in entry.topics and entry.setting.id != "cpu-fallback" and not ran_scripts
+            wants_gpu = self.is_for_lost_gpu(entry.setting.id) and not ran_scripts
             if entry.setting in active and (runtime.listed_gpus() if wants_gpu else entry.cell == cell):
                 self._conclude(entry, "worked")
                 cured.append(entry.setting)

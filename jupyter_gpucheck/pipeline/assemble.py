@@ -34,7 +34,7 @@ def assemble(evidence: Evidence, settings: Settings = _DEFAULTS, complete: bool 
         findings=tuple(replace(finding, fixes=allowed(finding.fixes)) for finding in judgement.findings),
         tried=evidence.tried,
         fixes=allowed(judgement.fixes),
-        notes=(*_limits(case, complete), *judgement.notes),
+        notes=(*_limits(case, judgement) * complete, *judgement.notes),
         context=_context(case),
         checks=checks.describe(case, running),
         ruled_out=judgement.ruled_out,
@@ -77,9 +77,9 @@ def _context(case: Case) -> tuple[str, ...]:
     return tuple(filter(None, lines))
 
 
-def _limits(case: Case, complete: bool) -> list[str]:
+def _limits(case: Case, judgement: Judgement) -> list[str]:
     """What was not looked at."""
-    if not case.live or not complete or not_covered(case):
+    if not case.live or not_covered(case):
         return []
     notes = []
     if case.evidence.build is None:
@@ -91,7 +91,7 @@ def _limits(case: Case, complete: bool) -> list[str]:
     if case.gpu and len(case.visible_gpus) > 1 and case.passed("context"):
         notes.append(f"The probes ran on GPU {case.gpu.index}. Set CUDA_VISIBLE_DEVICES to check another.")
     ran = any(probe.name in OPERATIONS for probe in case.evidence.probes)
-    if not ran and not case.topics and case.build.kind == "cuda" and case.passed("driver"):
+    if not ran and judgement.status == "ok" and case.build.kind == "cuda" and case.passed("driver"):
         notes.append("No TensorFlow operation was tried.")
     return notes
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from .. import versions
 from ..causes.case import Case
 from ..causes.compiler import usable_ptxas
@@ -11,7 +13,7 @@ from ..report import Check, CheckState
 from ..words import count, listing
 
 LABELS = {
-    "nvml": "GPU memory",
+    "nvml": "Reading the GPUs",
     "driver": "CUDA starts",
     "libraries": "Libraries load",
     "compiler": "XLA's compiler parts",
@@ -33,11 +35,12 @@ _STATES: dict[str, CheckState] = {"passed": "passed", "skipped": "skipped", "unk
 
 
 def describe(case: Case, running: str) -> tuple[Check, ...]:
-    checks = [_check(case, probe) for probe in case.evidence.probes]
+    checks = []
     loaded, needed = case.loaded_cudnn, case.needed_cudnn
-    if case.live and loaded and needed:
-        position = [probe.name for probe in case.evidence.probes].index("libraries") + 1 if case.passed("libraries") else 0
-        checks.insert(position, Check("passed" if accepts_cudnn(needed, loaded) else "failed", f"cuDNN {loaded}"))
+    for probe in case.evidence.probes:
+        checks.append(_check(case, probe))
+        if probe.name == "libraries" and loaded and needed:
+            checks.append(Check("passed" if accepts_cudnn(needed, loaded) else "failed", f"cuDNN {loaded}"))
     return (*checks, *([Check("running", LABELS[running])] if running else ()))
 
 
@@ -48,8 +51,8 @@ def _check(case: Case, probe: Probe) -> Check:
     if probe.outcome == "skipped":
         return Check("skipped", f"Probes that take GPU memory were left out: {probe.detail}")
     if probe.outcome != "passed":
-        detail = probe.detail.strip().rpartition("\n")[2]
-        return Check(_STATES.get(probe.outcome, "failed"), f"{label}: {detail[:160]}" if detail else label)
+        detail = re.sub(r"\{\{.*?\}\} ", "", probe.detail.strip().partition("\n")[0]).partition("; dlerror")[0]
+        return Check(_STATES.get(probe.outcome, "failed"), f"{label}: {detail[:120]}" if detail else label)
     if probe.data.get("right") is False:
         return Check("failed", f"{label}: wrong values")
     if probe.name == "nvml":

@@ -65,10 +65,10 @@ def _load(work: Investigation) -> None:
     targets = work.library_targets()
     preload = work.subject.loaded if sys.platform == "win32" else ()
     with work.child("native") as first, work.child("native") as second:
-        if targets:
+        if work.case.build.libraries:
             second.send("libraries", targets=targets, preload=preload)
         work.run(first, "driver", target=target_of(work.case.library("cuda")))
-        if not targets:
+        if not work.case.build.libraries:
             return
         work.progress(work.evidence, "libraries")
         probe = work.record(second.receive("libraries", work.settings.probe_timeout), second.take_output())

@@ -94,7 +94,8 @@ class Machine:
         for part in ("bin/ptxas", "nvvm/libdevice/libdevice.10.bc"):
             link = folder / self.compiler_folder / part
             link.parent.mkdir(parents=True, exist_ok=True)
-            link.unlink(missing_ok=True)
+            for old in (link, folder / "cuda" / part):
+                old.unlink(missing_ok=True)
             link.symlink_to(Path(sysconfig.get_path("purelib"), "nvidia/cuda_nvcc", part))
 
     def _description(self, folder):

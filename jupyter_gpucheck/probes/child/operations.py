@@ -60,13 +60,13 @@ def _random() -> Any:
 
 
 def _xla() -> Any:
-    # sin comes from libdevice.
+    # lgamma needs libdevice.
     for option in ("jit_compile", "experimental_compile"):
         try:
-            compiled = tf.function(lambda x: tf.sin(x), autograph=False, **{option: True})
+            compiled = tf.function(lambda x: tf.math.lgamma(x), autograph=False, **{option: True})
         except TypeError:
             continue
-        return compiled(_filled(1.0, 8))
+        return compiled(_filled(4.0, 8))
     raise NotImplementedError("this release cannot compile a function with XLA")
 
 
@@ -80,5 +80,5 @@ STEPS = {
     "conv": _operation(_conv, _near(36)),
     "rnn": _operation(_rnn, _near(0.5 * math.tanh(0.5))),  # with no weights, each gate is half open
     "random": _operation(_random, _near(0.5, 0.1)),
-    "xla": _operation(_xla, _near(math.sin(1))),
+    "xla": _operation(_xla, _near(math.lgamma(4))),
 }

@@ -1,0 +1,90 @@
+/** Draws a card's buttons in place of its widget. Unlike a widget, they outlive their kernel and need no trust. */
+import { Cell } from '@jupyterlab/cells';
+import { NotebookPanel } from '@jupyterlab/notebook';
+import { IRenderMime } from '@jupyterlab/rendermime';
+import { Widget } from '@lumino/widgets';
+
+import { applyFix, keepFix, restartAndRun } from './actions';
+import { button, element } from './dom';
+import { Gpus } from './gpus';
+
+const MIME_TYPE = 'application/vnd.gpucheck.controls+json';
+// The widget's renderer has -10, and the lowest wins.
+const RANK = -20;
+
+interface Offer {
+  id: string;
+  value: string;
+  title: string;
+  primary: boolean;
+  choices: { value: string; label: string }[];
+}
+
+interface Description {
+  fixes?: Offer[];
+  keep?: { id: string }[];
+  kernels?: string[];
+  restart?: boolean;
+}
+
+export function addControls(panel: NotebookPanel, gpus: Gpus): void {
+  const createRenderer = () => new Controls(panel, gpus);
+  panel.content.rendermime.addFactory({ safe: true, mimeTypes: [MIME_TYPE], createRenderer }, RANK);
+}
+
+class Controls extends Widget implements IRenderMime.IRenderer {
+  private readonly notice = element('span', 'gpucheck-notice');
+
+  constructor(
+    private readonly panel: NotebookPanel,
+    private readonly gpus: Gpus
+  ) {
+    super();
+    this.addClass('gpucheck-controls');
+    this.notice.setAttribute('role', 'status');
+    // Keeps the notebook's own shortcuts, such as Enter, away from a focused button.
+    this.node.dataset.lmSuppressShortcuts = 'true';
+  }
+
+  async renderModel(model: IRenderMime.IMimeModel): Promise<void> {
+    const { fixes = [], keep = [], kernels = [], restart } = model.data[MIME_TYPE] as Description;
+    const again = 'Restart and re-run';
+    this.node.replaceChildren(
+      ...fixes.flatMap(offer => this.offer(offer)),
+      ...keep.map(({ id }) => button('Keep this fix', () => this.tell(keepFix(this.panel, id)))),
+      ...(restart || kernels.length ? [button(again, () => restartAndRun(this.panel, this.cell, again))] : []),
+      this.notice
+    );
+    // The server says which of them are still running, and are this user's.
+    for (const holder of kernels.length ? await this.gpus.ownKernels(kernels) : []) {
+      const shutDown = async () => {
+        if (await this.gpus.shutDown(holder)) {
+          made.remove();
+          this.notice.textContent = `${holder.label} is shut down. Restart and re-run to use its memory.`;
+        }
+      };
+      const made = button(`Shut down ${holder.label}`, shutDown, !fixes.some(fix => fix.primary));
+      this.node.prepend(made);
+    }
+  }
+
+  private get cell(): Cell {
+    const cell = this.panel.content.widgets.find(each => each.node.contains(this.node));
+    if (!cell) {
+      throw new Error('Use the buttons in the notebook itself.');
+    }
+    return cell;
+  }
+
+  private offer(offer: Offer): HTMLElement[] {
+    const menu = element('select', 'gpucheck-button') as HTMLSelectElement;
+    menu.setAttribute('aria-label', 'GPU');
+    menu.append(...offer.choices.map(({ label, value }) => new Option(label, value, false, value === offer.value)));
+    const apply = () => this.tell(applyFix(this.panel, this.cell, offer.id, menu.value || offer.value));
+    return [...(offer.choices.length > 1 ? [menu] : []), button(offer.title, apply, offer.primary)];
+  }
+
+  private async tell(message: Promise<string>): Promise<void> {
+    this.notice.textContent = await message;
+  }
+}

@@ -1,0 +1,49 @@
+/** When a kernel has died, has its successor put the card under the cell that was running. */
+import { CodeCell } from '@jupyterlab/cells';
+import { NotebookPanel } from '@jupyterlab/notebook';
+import { KernelMessage } from '@jupyterlab/services';
+
+import { ask, BRIDGE, kernelOf } from './bridge';
+
+export function watchForDeaths(panel: NotebookPanel): void {
+  let died = false;
+  panel.sessionContext.statusChanged.connect((_, status) => {
+    if (status === 'autorestarting') {
+      died = true;
+    } else if (died && status === 'idle') {
+      died = false;
+      // It fails in a kernel that has no gpucheck, which is nothing to tell the user about.
+      showCard(panel).catch((error: Error) => console.debug('gpucheck:', error.message));
+    }
+  }, panel);
+}
+
+async function showCard(panel: NotebookPanel): Promise<void> {
+  const source = (await ask(panel, 'death')).cell?.trim();
+  if (!source) {
+    return;
+  }
+  const cells = panel.content.widgets.filter((cell): cell is CodeCell => cell instanceof CodeCell);
+  const alike = cells.filter(cell => cell.model.sharedModel.source.trim() === source);
+  // The cell that was running never got its number. If it has been edited since, the next cell shows the card.
+  const outputs = (alike.find(cell => cell.model.executionCount === null) ?? alike[0])?.model.outputs;
+  if (!outputs) {
+    return;
+  }
+  // Giving the cell this future would clear what it printed before it died.
+  const request = { code: `${BRIDGE}.show_death()`, silent: true, store_history: false, allow_stdin: true };
+  const positions = new Map<unknown, number>();
+  kernelOf(panel).requestExecute(request, false).onIOPub = message => {
+    if (KernelMessage.isDisplayDataMsg(message) || KernelMessage.isUpdateDisplayDataMsg(message)) {
+      const { data, metadata, transient } = message.content;
+      const position = positions.get(transient?.display_id);
+      if (position === undefined) {
+        positions.set(transient?.display_id, outputs.add({ output_type: 'display_data', data, metadata }) - 1);
+      } else if (position < outputs.length && Object.keys(outputs.get(position).data).join().includes('gpucheck')) {
+        outputs.set(position, { output_type: 'display_data', data, metadata });
+      }
+    } else if (KernelMessage.isStreamMsg(message)) {
+      outputs.add({ output_type: 'stream', ...message.content });
+    }
+  };
+}

@@ -1,0 +1,19 @@
+"""Opens JupyterLab on the tour, with real TensorFlow on a simulated GPU. Arguments go to JupyterLab."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from environments import ROOT, TOUR, prepare, require_compiler, start
+
+
+def main() -> int:
+    require_compiler()
+    python = prepare(TOUR)
+    os.chdir(ROOT)
+    os.execv(python, [python, "-m", "tests.simulator.tour", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    start(main)

@@ -1,0 +1,102 @@
+"""Whatever the driver does to a probe, the card ends with what is known and nothing is left behind."""
+
+from dataclasses import replace
+
+import pytest
+
+from ..simulator import Machine
+from ..support.site import causes, wait_until
+from ..support.stories import CONVOLUTION, NO_ALGORITHM
+
+HANGS_WITH_MEMORY_HELD = Machine(faults={"cudnnCreate": "hang"})
+
+
+def probes(site):
+    return [process for process in site.processes() if "from child import" in " ".join(process.cmdline())]
+
+
+def holders(site):
+    living = {process.pid for process in site.processes()}
+    return [path for path in (site.machine / "memory").iterdir() if int(path.stem) in living]
+
+
+@pytest.mark.parametrize("effect", ["hang", "abort", "segfault", 123456])
+@pytest.mark.parametrize("function", ["nvmlDeviceGetMemoryInfo", "cuInit", "cudnnGetVersion", "cublasCreate_v2"])
+def test_a_call_that_misbehaves_ends_in_a_report(site, kernel_on, function, effect):
+    timeout = "4" if effect == "hang" else "120"
+    kernel = kernel_on(Machine(faults={function: effect}), GPUCHECK_PROBE_TIMEOUT=timeout)
+    cell = kernel.ok("%gpucheck --quick")
+    report = cell.report
+    assert report["complete"]
+    assert "confirmed" not in [finding["confidence"] for finding in report["findings"]]
+    if isinstance(effect, str):
+        words = {"hang": "no answer in 4 s", "abort": "died of SIGABRT", "segfault": "died of SIGSEGV"}[effect]
+        assert any(words in check["text"] for check in report["checks"])
+    assert (cell.text, probes(site)) == ("", [])
+
+
+def start_hanging_check(site, kernel):
+    cell = kernel.send("%gpucheck --quick")
+    kernel.wait(lambda: cell.cards and {"state": "running", "text": "cuDNN handle"} in cell.report["checks"])
+    assert holders(site)
+    return cell
+
+
+def test_an_interrupt_ends_the_card_with_what_is_known(site, kernel_on):
+    kernel = kernel_on(HANGS_WITH_MEMORY_HELD, GPUCHECK_PROBE_TIMEOUT="600")
+    cell = start_hanging_check(site, kernel)
+    kernel.interrupt()
+    kernel.wait(lambda: cell.status)
+    assert (cell.report["complete"], cell.report["summary"]) == (True, "The check did not finish")
+    assert {"state": "passed", "text": "cuBLAS"} in cell.report["checks"]
+    assert (probes(site), holders(site)) == ([], [])
+
+
+def test_a_killed_kernel_takes_its_probes_with_it(site, kernel_on):
+    kernel = kernel_on(HANGS_WITH_MEMORY_HELD, GPUCHECK_PROBE_TIMEOUT="600")
+    start_hanging_check(site, kernel)
+    kernel.process.kill()
+    assert wait_until(lambda: not site.processes())
+
+
+@pytest.mark.parametrize("next_step", ["cell", "restart"])
+def test_the_kernel_stays_free_and_a_probe_lets_go_of_the_gpu_before_the_next_cell(site, kernel_on, next_step):
+    machine = replace(NO_ALGORITHM, faults={"cudnnConvolutionForward": 8})
+    kernel = kernel_on(machine, "tf2.4", TF_FORCE_GPU_ALLOW_GROWTH="true", GPUCHECK_PROBE_TIMEOUT="600")
+    kernel.ok("%gpucheck off")
+    kernel.run(CONVOLUTION)
+    # The kernel has read the machine's description, so this fault strikes only the probes.
+    conf = site.machine / "machine.conf"
+    conf.write_text(conf.read_text() + "fault cudnnCreate hang 0\n")
+    kernel.ok("%gpucheck on")
+    cell = kernel.run(CONVOLUTION, finish=False)
+    kernel.wait(lambda: cell.cards and {"state": "running", "text": "cuDNN handle"} in cell.report["checks"])
+    assert len(holders(site)) == 2
+    if next_step == "restart":
+        kernel.restart()
+        assert (probes(site), holders(site)) == ([], [])
+        return
+    assert kernel.value("len(__import__('psutil').Process().children())") == "1", "the recorder alone"
+    kernel.wait(lambda: cell.report["complete"])
+    assert "the next cell had to run" in cell.report["checks"][-1]["text"]
+
+
+def test_two_diagnoses_take_turns_on_one_gpu(site, kernel_on):
+    start_hanging_check(site, kernel_on(HANGS_WITH_MEMORY_HELD, GPUCHECK_PROBE_TIMEOUT="600"))
+    report = site.report("--quick", GPUCHECK_PROBE_TIMEOUT="5")
+    assert "another diagnosis is using this GPU" in report["checks"][-1]["text"]
+
+
+def test_two_hundred_failures_pile_nothing_up(site, kernel_on):
+    kernel = kernel_on(NO_ALGORITHM, "tf2.4")
+    census = "__import__('gc').collect() * 0 + len(__import__('gc').get_objects()), __import__('threading').active_count()"
+
+    def repeat(times):
+        for _ in range(times):
+            assert causes(kernel.run(CONVOLUTION, store_history=False).report) == ["memory-preallocated"]
+        return len(kernel.widgets), len(kernel.process.children()), kernel.process.num_fds(), *map(int, kernel.value(census).split())
+
+    *before, objects_before, threads_before = repeat(20)
+    *after, objects_after, threads_after = repeat(200)
+    assert (after, threads_after) == (before, threads_before)
+    assert objects_after - objects_before < 200 * 10, "a card alone is hundreds of objects"

@@ -1,0 +1,108 @@
+"""Loading, unloading, and front ends without widgets."""
+
+import json
+import subprocess
+
+import nbformat
+import pexpect
+import pytest
+
+from ..support.kernel import REPORT
+from ..support.needs import python_of
+from ..support.site import PATIENCE, causes, wait_until
+from ..support.stories import CONVOLUTION, IMPORT, NO_ALGORITHM, STARVED
+
+SNAPSHOT = """
+def snapshot():
+    import faulthandler, os, sys, threading, ipykernel.zmqshell
+    from tensorflow.python.eager.context import Context
+    shell = get_ipython()
+    return (
+        {name: list(callbacks) for name, callbacks in shell.events.callbacks.items()},
+        dict(shell.magics_manager.magics["line"]), list(sys.meta_path), dict(os.environ), os.fstat(2).st_ino,
+        tf.errors.OpError.__init__, Context.ensure_initialized, Context.set_visible_devices, ipykernel.zmqshell.system,
+        faulthandler.is_enabled(), set(shell.user_ns) - {name for name in shell.user_ns if name.startswith("_")},
+    )
+import ipywidgets  # it has hooks of its own
+before = None
+"""
+
+
+@pytest.mark.parametrize(("environment", "machine"), [("tf2.4", NO_ALGORITHM), ("newest", STARVED)])
+def test_loading_again_doubles_nothing_and_unloading_leaves_the_kernel_as_it_was(site, kernel_on, environment, machine):
+    kernel = kernel_on(machine, environment, load=False)
+    kernel.ok(f"{IMPORT}\n{SNAPSHOT}\nbefore = snapshot()")
+    for line in ("load_ext gpucheck", "load_ext gpucheck", "load_ext jupyter_gpucheck", "reload_ext gpucheck"):
+        kernel.ok(f"%{line}")
+    kernel.ok("%reload_ext jupyter_gpucheck")
+    assert causes(kernel.run(CONVOLUTION).report) == ["memory-preallocated"]
+    assert len(kernel.process.children()) == 1
+    kernel.ok("%gpucheck fix memory-growth")
+
+    kernel.ok("%unload_ext jupyter_gpucheck")
+    assert kernel.value("[number for number, (a, b) in enumerate(zip(before, snapshot())) if a != b]") == "[]"
+    assert not kernel.run(CONVOLUTION).cards
+    assert kernel.widgets == {}
+    wait_until(lambda: not kernel.process.children())
+    assert not list(site.temp.glob("gpucheck-*/run-*"))
+
+
+def test_a_headless_run_saves_a_finished_card_that_nbconvert_and_explain_can_read(site):
+    site.install(STARVED)
+    cells = [nbformat.v4.new_code_cell(source) for source in ("%load_ext gpucheck", CONVOLUTION)]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), site.home / "run.ipynb")
+    convert = [python_of("dev"), "-m", "nbconvert", "run.ipynb"]
+    for options in (["--to", "notebook", "--execute", "--allow-errors", "--inplace"], ["--to", "html"]):
+        subprocess.run([*convert, *options], env=site.environ, cwd=site.home, check=True, timeout=PATIENCE)
+    card = json.loads((site.home / "run.ipynb").read_text())["cells"][1]["outputs"][-1]["data"]
+    assert card[REPORT]["complete"]
+    assert "%gpucheck fix memory-growth" in "".join(card["text/plain"])
+    page = (site.home / "run.html").read_text()
+    assert "left too little for cuDNN" in page
+    assert "%gpucheck fix memory-growth" in page
+    assert site.report("explain", "run.ipynb") == card[REPORT]
+
+
+@pytest.mark.parametrize("program", ["ipython", "jupyter-console"])
+def test_a_terminal_gets_the_diagnosis_as_text_and_the_line_to_type(site, program):
+    site.install(STARVED)
+    command = str(python_of("dev").with_name(program))
+    environ = {**site.environ, "TERM": "dumb"}
+    with pexpect.spawn(command, ["--simple-prompt"], env=environ, cwd=site.home, timeout=PATIENCE, encoding="utf-8") as terminal:
+        for line in ("%load_ext gpucheck", *CONVOLUTION.splitlines()):
+            terminal.expect(r"In \[\d+\]")
+            terminal.sendline(line)
+        terminal.expect_exact("left too little for cuDNN (likely)")
+        terminal.expect_exact("%gpucheck fix memory-growth")
+        assert "Traceback" not in terminal.before
+        terminal.sendline("exit")
+        terminal.expect(pexpect.EOF)
+
+
+def test_enable_can_be_repeated_and_undone_and_leaves_the_users_configuration(site, kernel_on):
+    profile = site.home / ".ipython/profile_default"
+    profile.mkdir(parents=True)
+    own = "c.InteractiveShellApp.extensions = ['autoreload']\n"
+    (profile / "ipython_config.py").write_text(own)
+    names = "sorted(name for name in globals() if not name.startswith('_'))"
+    without = kernel_on(load=False).value(names)
+    assert site.gpucheck("enable", "--user").stdout.startswith(f"Wrote {profile}/startup/".encode())
+    assert site.gpucheck("enable", "--user").stdout.startswith(b"Already enabled")
+
+    kernel = kernel_on(load=False)
+    assert kernel.value("{'autoreload', 'jupyter_gpucheck'} - get_ipython().extension_manager.loaded") == "set()"
+    assert kernel.value(names) == without
+    assert site.gpucheck("disable", "--user").stdout.startswith(b"Removed")
+    assert site.gpucheck("disable", "--user").stdout.startswith(b"Not enabled")
+    assert not kernel_on(load=False).run("%gpucheck").succeeded
+    assert (profile / "ipython_config.py").read_text() == own
+
+
+def test_a_kernel_whose_environment_lacks_gpucheck_starts_as_before(site, kernel_on):
+    site.gpucheck("enable", "--user")
+    (site.home / "sitecustomize.py").write_text(
+        "import os, sys\nsys.path[:] = [each for each in sys.path if not os.path.isdir(each + '/jupyter_gpucheck')]"
+    )
+    kernel = kernel_on(load=False, PYTHONPATH=str(site.home))
+    assert kernel.run("import jupyter_gpucheck").error.startswith("ModuleNotFoundError")
+    assert "gpucheck" not in (site.folder / "kernel.log").read_text()
