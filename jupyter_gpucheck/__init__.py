@@ -7,10 +7,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from ._version import __version__ as __version__
+
 if TYPE_CHECKING:
     from .report import Report
 
-__version__ = "0.1.0"
 __all__ = ["diagnose", "explain"]
 
 

@@ -9,7 +9,7 @@ import shutil
 import sys
 from typing import TYPE_CHECKING, Sequence
 
-from . import __version__
+from ._version import __version__
 
 if TYPE_CHECKING:
     from .report import Report
@@ -61,10 +61,16 @@ def _parser() -> argparse.ArgumentParser:
     for each, default in ((parser, None), (explain, argparse.SUPPRESS)):
         formats = each.add_mutually_exclusive_group()
         for name, meaning in (("json", "print the report as JSON"), ("markdown", "print it for a bug tracker")):
-            formats.add_argument(f"--{name}", dest="format", action="store_const", const=name, default=default, help=meaning)
+            formats.add_argument(
+                f"--{name}", dest="format", action="store_const", const=name, default=default, help=meaning
+            )
     for name, meaning in (("enable", "load gpucheck in every kernel"), ("disable", "undo enable")):
         scope = commands.add_parser(name, help=meaning).add_mutually_exclusive_group()
-        for flag, whom in (("user", "you"), ("sys-prefix", "this environment (the default)"), ("system", "the machine")):
+        for flag, whom in (
+            ("user", "you"),
+            ("sys-prefix", "this environment (the default)"),
+            ("system", "the machine"),
+        ):
             scope.add_argument(f"--{flag}", dest="scope", action="store_const", const=flag, help=f"for {whom}")
     return parser
 

@@ -67,7 +67,7 @@ def _from_files(warnings: list[str]) -> dict[str, Any]:
         for name in (f"{FILE_STEM}.py", f"{FILE_STEM}.json"):
             if not os.path.isfile(os.path.join(folder, name)):
                 continue
-            from traitlets.config import JSONFileConfigLoader, PyFileConfigLoader
+            from traitlets.config.loader import JSONFileConfigLoader, PyFileConfigLoader
 
             loader = PyFileConfigLoader if name.endswith(".py") else JSONFileConfigLoader
             try:

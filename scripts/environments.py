@@ -27,6 +27,7 @@ class Environment(NamedTuple):
     name: str
     pythons: tuple[str, ...]  # any of these will do; the pins are resolved for the first
     with_gpucheck: bool = True
+    platform: str = "x86_64-manylinux_2_28"
 
     @property
     def python(self) -> Path:
@@ -46,8 +47,10 @@ KERNELS = (
     Environment("tf2.3", ("3.8",)),
     Environment("tf2.2", ("3.8",)),
     Environment("tf1.15", ("3.7",), with_gpucheck=False),
+    Environment("tensorflow-cpu", ("3.11",), with_gpucheck=False),
     Environment("nvidia-wheels", ("3.11",), with_gpucheck=False),
 )
+WINDOWS = Environment("windows", ("3.10",), platform="x86_64-pc-windows-msvc")
 RIVAL = Environment("cuda-doctor", TOUR.pythons, with_gpucheck=False)
 
 
@@ -124,10 +127,10 @@ def start(main: Callable[[], int]) -> NoReturn:
 
 def pin(environment: Environment) -> None:
     sources = [environment.pins.with_suffix(".in"), *([ROOT / "pyproject.toml"] * environment.with_gpucheck)]
-    target = ("--python-version", environment.pythons[0], "--python-platform", "x86_64-manylinux_2_28")
+    target = ("--python-version", environment.pythons[0], "--python-platform", environment.platform)
     run(uv(), "pip", "compile", "--quiet", "--no-header", "--no-annotate", *target, *sources, "-o", environment.pins)
 
 
 if __name__ == "__main__":
-    for each in (TOUR, DEV, RIVAL, *KERNELS):
+    for each in (TOUR, DEV, RIVAL, WINDOWS, *KERNELS):
         pin(each)

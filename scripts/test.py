@@ -9,6 +9,7 @@ import sys
 from typing import Callable
 
 from environments import DEV, KERNELS, ROOT, Lacking, prepare, require_compiler, start
+
 from labextension import install_packages
 
 

@@ -10,7 +10,7 @@ from environments import ROOT, TOUR, prepare, require_compiler, start
 
 def main() -> int:
     require_compiler()
-    python = prepare(TOUR)
+    python = str(prepare(TOUR))
     os.chdir(ROOT)
     os.execv(python, [python, "-m", "tests.simulator.tour", *sys.argv[1:]])
 

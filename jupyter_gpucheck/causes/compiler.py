@@ -43,13 +43,19 @@ _FAULTY_PTXAS = "12.3.103"
 
 
 def usable_ptxas(version: str, tensorflow: str) -> bool:
-    return version != _FAULTY_PTXAS and versions.at_least(version, "11.8" if versions.at_least(tensorflow, "2.16") else "9")
+    return version != _FAULTY_PTXAS and versions.at_least(
+        version, "11.8" if versions.at_least(tensorflow, "2.16") else "9"
+    )
 
 
 def _matters(case: Case) -> bool:
     """Whether a part that the probe found wanting is worth a finding."""
     expected = versions.at_least(case.version, _XLA_BY_DEFAULT) and case.tensorflow_has_gpu is not False
-    return case.passed("compiler") and not case.passed("xla") and (XLA in case.topics or (expected and case.passed("driver")))
+    return (
+        case.passed("compiler")
+        and not case.passed("xla")
+        and (XLA in case.topics or (expected and case.passed("driver")))
+    )
 
 
 def _fixes(case: Case) -> list[Fix | None]:
@@ -58,7 +64,9 @@ def _fixes(case: Case) -> list[Fix | None]:
     return [
         offers.after_trial(case, "xla-cuda-dir", f"{folder} has a valid libdevice, and a ptxas that runs."),
         advice.install_compiler(case),
-        advice.say("without-xla", "Or compile the model without XLA", "Some single ops still need these parts.", without),
+        advice.say(
+            "without-xla", "Or compile the model without XLA", "Some single ops still need these parts.", without
+        ),
         *offers.cpu(case),
     ]
 
@@ -84,7 +92,11 @@ def libdevice_missing(case: Case) -> Answer:
 @cause("ptxas-unusable", Layer.INSTALL, explains=(XLA, LAUNCH))
 def ptxas_unusable(case: Case) -> Answer:
     """ptxas, the assembler that XLA runs, is absent, too old, or a release that is known to be faulty."""
-    found = list(zip(case.evidence.compiler.ptxas if case.evidence.compiler else (), case.probe("compiler").data.get("ptxas", ())))
+    found = list(
+        zip(
+            case.evidence.compiler.ptxas if case.evidence.compiler else (), case.probe("compiler").data.get("ptxas", ())
+        )
+    )
     evidence = [case.quote(PTXAS_BUG, PTXAS_FAILED, MISCOMPILES, PTXAS_DOUBTFUL, symptoms.JIT_FAILED)]
     evidence += [f"{path} is version {version}" if version else f"{path} does not run" for path, version in found]
     title, explanation = "XLA has no usable ptxas", "It needs that part of the CUDA Toolkit to compile for the GPU."
@@ -98,7 +110,13 @@ def ptxas_unusable(case: Case) -> Answer:
     if any(usable_ptxas(version, case.version) for _, version in considered):
         return Excluded("XLA finds a usable ptxas")
     if _matters(case):
-        return Verdict("likely", title, explanation, [*evidence, "None is on PATH or in CUDA's folders" * (not found)], _fixes(case))
+        return Verdict(
+            "likely",
+            title,
+            explanation,
+            [*evidence, "None is on PATH or in CUDA's folders" * (not found)],
+            _fixes(case),
+        )
     unaided = case.saw(MISCOMPILES, PTXAS_DOUBTFUL) and not case.saw(noise.DRIVER_COMPILES)
     if not case.live and (unaided or case.saw(symptoms.JIT_FAILED)):
         return Verdict("possible", title, explanation, evidence, _fixes(case), "Run `ptxas --version` there.", 1)

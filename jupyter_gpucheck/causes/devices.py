@@ -6,7 +6,7 @@ from .. import versions
 from ..evidence import visibility
 from ..report import Fix
 from ..words import count, listing
-from . import advice, offers, symptoms, tables
+from . import advice, budget, offers, symptoms, tables
 from .case import Case
 from .driver import DRIVER_CONSISTENT, NOT_LOADED
 from .registry import (
@@ -36,7 +36,9 @@ LOST = failure(
     "uncorrectable NVLink error",
     "CUDA_ERROR_NVLINK_UNCORRECTABLE",
 )
-HIDING = fact("hiding", 'CUDA_VISIBLE_DEVICES="{value:text}"', "CUDA_VISIBLE_DEVICES is set to {value:text} - this hides")
+HIDING = fact(
+    "hiding", 'CUDA_VISIBLE_DEVICES="{value:text}"', "CUDA_VISIBLE_DEVICES is set to {value:text} - this hides"
+)
 HIDDEN = warning("hidden", "this hides all GPUs from CUDA", "CUDA_VISIBLE_DEVICES=-1")
 WRONG_INDEX = failure(
     "wrong-index",
@@ -68,7 +70,8 @@ FORBIDDEN = warning(
     "CUDA_ERROR_MPS_CONNECTION_FAILED",
 )
 TOO_OLD = warning(
-    "capability-too-old", "Cuda compute capability {have:version}. The minimum required Cuda capability is {needed:version}"
+    "capability-too-old",
+    "Cuda compute capability {have:version}. The minimum required Cuda capability is {needed:version}",
 )
 NO_KERNELS = failure(
     "no-kernels",
@@ -81,7 +84,9 @@ NO_KERNELS = failure(
     "_STATUS_ARCH_MISMATCH",
     "NOT_SUPPORTED_ARCH_MISMATCH",
 )
-NEEDS_JIT = warning("needs-jit", "not built with CUDA kernel binaries compatible with compute capability {version:version}")
+NEEDS_JIT = warning(
+    "needs-jit", "not built with CUDA kernel binaries compatible with compute capability {version:version}"
+)
 
 
 @cause("hardware-fault", Layer.DRIVER, explains=(*ANY_WORK, CONTEXT))
@@ -93,7 +98,9 @@ def hardware_fault(case: Case) -> Answer:
     fixes = [offers.another_gpu(case), advice.reboot(case, "If the fault comes back, the GPU needs service.")]
     gpu, lost = case.gpu, [each.index for each in case.driver.gpus if each.lost]
     if case.saw(ECC):
-        return Verdict("confirmed", "The GPU's memory has errors that it could not correct", "", [case.quote(ECC)], fixes)
+        return Verdict(
+            "confirmed", "The GPU's memory has errors that it could not correct", "", [case.quote(ECC)], fixes
+        )
     if case.saw(LOST) or (lost and (gpu is None or gpu.lost or not case.passed("driver"))):
         evidence = [case.quote(LOST), *(f"NVML reports GPU {index} as lost" for index in lost)]
         explanation = "Power, heat and a loose card are the usual reasons."
@@ -120,12 +127,16 @@ def devices_hidden(case: Case) -> Answer:
         evidence = [f"This machine has {count(len(case.driver.gpus), 'GPU')}, numbered from 0"]
         sure = case.probed(symptoms.NO_DEVICE) or case.tensorflow_has_gpu is False
         fixes = [_unhide(case, value, chose_cpu), offers.another_gpu(case)]
-        return Verdict("confirmed" if sure else "likely", f'CUDA_VISIBLE_DEVICES="{value}" {title}', "", evidence, fixes)
+        return Verdict(
+            "confirmed" if sure else "likely", f'CUDA_VISIBLE_DEVICES="{value}" {title}', "", evidence, fixes
+        )
     if case.runtime.listed_gpus and case.runtime.visible_gpus == () and case.failure_kind != "script":
         remove = advice.say("unhide-gpu", "Remove that call, and restart the kernel")
         return Verdict("confirmed", "A call of set_visible_devices hides every GPU", fixes=[remove])
     asked = case.value(symptoms.GPU_ABSENT, "index")
-    if (case.saw(WRONG_INDEX) and not case.saw(BUSY)) or (asked not in ("", "0") and case.tensorflow_has_gpu is not False):
+    if (case.saw(WRONG_INDEX) and not case.saw(BUSY)) or (
+        asked not in ("", "0") and case.tensorflow_has_gpu is not False
+    ):
         renumber = advice.say("renumber-gpu", "Use a lower number", "The visible GPUs are always numbered from 0.")
         evidence = [case.quote(WRONG_INDEX, symptoms.GPU_ABSENT), f'CUDA_VISIBLE_DEVICES is "{value}"' * bool(value)]
         return Verdict("likely", "The program asks for a GPU number that it cannot see", "", evidence, [renumber])
@@ -183,11 +194,9 @@ def device_unavailable(case: Case) -> Answer:
     fixes = [offers.another_gpu(case), None if case.windows else share, *offers.cpu(case)]
     if gpu and gpu.compute_mode == "prohibited":
         return Verdict("confirmed", f"GPU {gpu.index} is set to refuse all computing", "", [quote], fixes)
-    if gpu and gpu.compute_mode == "exclusive":
-        # A script competes with the notebook that started it.
-        if any(holder.kind != "this" or case.failure_kind == "script" for holder in gpu.holders):
-            title = f"GPU {gpu.index} admits one process at a time, and is taken"
-            return Verdict("confirmed" if case.saw(BUSY) else "likely", title, "", [quote], fixes)
+    if gpu and gpu.compute_mode == "exclusive" and budget.rivals(case, gpu) and not case.runtime.used_mb:
+        title = f"GPU {gpu.index} admits one process at a time, and is taken"
+        return Verdict("confirmed" if case.saw(BUSY) else "likely", title, "", [quote], fixes)
     if case.host.forbidden_devices and not case.passed("driver"):
         join = advice.say("device-permissions", "Ask to join the group that owns them", shell="ls -l /dev/nvidia*")
         title = f"This user may not open {listing(case.host.forbidden_devices)}"
@@ -198,7 +207,9 @@ def device_unavailable(case: Case) -> Answer:
         return Verdict("likely", title, "", [case.quote(symptoms.NO_DEVICE)], [pick])
     if quote and not case.passed("context") and (case.saw(BUSY) or not case.tensorflow_has_gpu):
         explanation = "It admits one process at a time and is taken, or the system denies access to it."
-        return Verdict("likely", "The GPU refuses this process", explanation, [quote], fixes, "Run `nvidia-smi -q -d COMPUTE`.")
+        return Verdict(
+            "likely", "The GPU refuses this process", explanation, [quote], fixes, "Run `nvidia-smi -q -d COMPUTE`."
+        )
     return None
 
 
@@ -211,7 +222,11 @@ def gpu_unsupported(case: Case) -> Answer:
     too_old = case.saw(TOO_OLD)
     capability = too_old.values["have"] if too_old else case.value(NEEDS_JIT, "version") or case.capability
     built_for = case.build.capabilities
-    if versions.at_least(case.loaded_cudnn, "9.11") and versions.older(capability, "7.5") and case.topics <= {CUDNN, LAUNCH}:
+    if (
+        versions.at_least(case.loaded_cudnn, "9.11")
+        and versions.older(capability, "7.5")
+        and case.topics <= {CUDNN, LAUNCH}
+    ):
         title = f"cuDNN {case.loaded_cudnn} no longer supports compute capability {capability}"
         older = advice.install_cudnn(case, case.needed_cudnn or "9.3")
         evidence = [case.quote(NO_KERNELS, symptoms.NO_CONFIG, symptoms.NO_ALGORITHM)]
@@ -228,7 +243,9 @@ def gpu_unsupported(case: Case) -> Answer:
     newer_than_build = versions.older(built_for[-1], capability) if built_for else versions.at_least(capability, "8")
     fixes = [_another_release(case, capability, newer_than_build), *offers.cpu(case)]
     title = f"{case.tensorflow} has no kernels for {gpu}"
-    if case.saw(NO_KERNELS) or (too_old and (not case.tensorflow_has_gpu or not case.live) and not case.topics - {NO_GPU}):
+    if case.saw(NO_KERNELS) or (
+        too_old and (not case.tensorflow_has_gpu or not case.live) and not case.topics - {NO_GPU}
+    ):
         return Verdict("likely", title, "", evidence, fixes)
     explanation = "So the driver has to compile them, which is slow and can fail."
     if case.saw(symptoms.PTX_FAILED):
@@ -245,9 +262,9 @@ def gpu_unsupported(case: Case) -> Answer:
         sure = LAUNCH in case.topics or not versions.older(capability, "10")
         return Verdict("likely" if sure else "possible", title, explanation, evidence, fixes, "Run `gpucheck --deep`.")
     # From 2.3 on, the only PTX is that of the newest capability, which an older GPU cannot use.
-    if built_for and capability and not newer_than_build and not any(map(case.passed, ("matmul", "random"))):
-        if versions.at_least(case.version, "2.3") or versions.older(capability, built_for[0]):
-            return Verdict("likely", title, "", evidence, fixes, "Run `gpucheck --deep`.")
+    no_ptx = built_for and (versions.at_least(case.version, "2.3") or versions.older(capability, built_for[0]))
+    if no_ptx and capability and not newer_than_build and not case.passed("random"):
+        return Verdict("likely", title, "", evidence, fixes, "Run `gpucheck --deep`.")
     return None
 
 

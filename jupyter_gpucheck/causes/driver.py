@@ -81,7 +81,7 @@ def driver_missing(case: Case) -> Answer:
         return Excluded(f"The NVIDIA driver {case.driver_version}".rstrip() + " answers")
     if case.tensorflow_has_gpu or case.library("cuda").copies:
         return None
-    quotes = (case.quote(NO_LIBCUDA), case.quote(NOT_LOADED), case.quote(symptoms.NO_DEVICE))
+    quotes = [case.quote(NO_LIBCUDA), case.quote(NOT_LOADED), case.quote(symptoms.NO_DEVICE)]
     if case.live:
         if not case.probed(NO_LIBCUDA, NOT_LOADED, symptoms.NO_DEVICE):
             return None
@@ -89,7 +89,9 @@ def driver_missing(case: Case) -> Answer:
         elsewhere = case.host.kernel_driver and not case.is_in("container")
         hidden = "CUDA_VISIBLE_DEVICES" in case.host.variables and not case.probed(NO_LIBCUDA, NOT_LOADED)
         title, fix = _what_is_absent(case)
-        return Verdict("likely" if elsewhere or hidden else "confirmed", title, "TensorFlow uses the CPU.", quotes, [fix])
+        return Verdict(
+            "likely" if elsewhere or hidden else "confirmed", title, "TensorFlow uses the CPU.", quotes, [fix]
+        )
     title = "TensorFlow found no NVIDIA driver"
     explanation = "None is installed or loaded, the machine has no NVIDIA GPU, or a container was started without it."
     fixes = [_install_driver(case), _pass_gpu_to_container()]
@@ -97,7 +99,7 @@ def driver_missing(case: Case) -> Answer:
         return Verdict("likely", title, explanation, quotes, fixes, "See whether `nvidia-smi` lists a GPU there.")
     hinted = case.saw(MAYBE_NO_DRIVERS) and not case.saw(symptoms.CANNOT_DLOPEN)
     if hinted or case.saw(symptoms.NO_DEVICE) or case.lacks_gpu_unexplained:
-        quotes = (case.quote(MAYBE_NO_DRIVERS, symptoms.NO_DEVICE, symptoms.GPU_ABSENT, symptoms.NONE_LISTED),)
+        quotes = [case.quote(MAYBE_NO_DRIVERS, symptoms.NO_DEVICE, symptoms.GPU_ABSENT, symptoms.NONE_LISTED)]
         return Verdict("possible", title, explanation, quotes, fixes, "See whether `nvidia-smi` lists a GPU there.", 1)
     return None
 
@@ -113,7 +115,9 @@ def _what_is_absent(case: Case) -> tuple[str, Fix]:
     detail = "After a kernel update it may have to be rebuilt, and Secure Boot refuses one that is not signed."
     if case.windows or case.is_in("wsl"):
         return "The NVIDIA driver sees no GPU", _install_driver(case)
-    load = advice.say("load-driver", "Load its kernel module", detail + advice.ask_admin(case), shell="sudo modprobe nvidia")
+    load = advice.say(
+        "load-driver", "Load its kernel module", detail + advice.ask_admin(case), shell="sudo modprobe nvidia"
+    )
     return "The NVIDIA driver is installed, but not running", load
 
 
@@ -141,7 +145,9 @@ def driver_mismatch(case: Case) -> Answer:
     )
     if is_stand_in(library.path):
         fixes = [offers.after_trial(case, "library-path", "Loads the driver's own library first."), unshadow]
-        return Verdict(sure, "A stand-in hides the NVIDIA driver's own library", f"It is {library.path}.", evidence, fixes)
+        return Verdict(
+            sure, "A stand-in hides the NVIDIA driver's own library", f"It is {library.path}.", evidence, fixes
+        )
     title = "The NVIDIA driver's kernel module and its library do not match"
     if differ:
         title = f"The NVIDIA kernel module is {differ.values['kernel']}, but its library is {differ.values['library']}"
@@ -162,7 +168,9 @@ def driver_stuck(case: Case) -> Answer:
             shell="sudo systemctl enable --now nvidia-fabricmanager",
         )
         explanation = "Machines with NVSwitch need NVIDIA's fabric manager before CUDA can start."
-        return Verdict("likely", "The driver is waiting for a system service", explanation, [case.quote(NOT_READY)], [start])
+        return Verdict(
+            "likely", "The driver is waiting for a system service", explanation, [case.quote(NOT_READY)], [start]
+        )
     silent = [case.probe(name) for name in ("nvml", "driver", "context") if case.probe(name).outcome == "timed-out"]
     if not silent and (not case.saw(UNKNOWN_STATE) or case.tensorflow_has_gpu or case.passed("driver")):
         return None
@@ -241,7 +249,9 @@ def driver_bug(case: Case) -> Answer:
         explanation = "Some driver releases, such as 465 under WSL2, fail in recurrent layers alone."
         settle = "See whether a convolution works, and whether another driver cures it."
         rank = 1 if case.saw(symptoms.RNN_UNAVAILABLE) else -1
-        return Verdict("possible", "The driver may be faulty for recurrent layers", explanation, [rnn], fixes, settle, rank)
+        return Verdict(
+            "possible", "The driver may be faulty for recurrent layers", explanation, [rnn], fixes, settle, rank
+        )
     if not (case.is_in("wsl") and versions.parse(case.driver_version)[:1] == (465,)):
         return Excluded(f"No fault is on record for driver {case.driver_version}") if case.driver_version else None
     memory_is_innocent = case.runtime.growth or "memory-growth" in case.evidence.failed_here

@@ -62,7 +62,11 @@ CPU_BUILD = warning(
 CPU_PACKAGE = fact(
     "cpu-package",
     *(f"tensorflow{dash}{name}" for dash in "-_" for name in ("cpu", "intel")),
-    *(f"tensorflow{name} {{version:version}} {build}_py" for name in ("", "-base") for build in ("cpu", "mkl", "eigen")),
+    *(
+        f"tensorflow{name} {{version:version}} {build}_py"
+        for name in ("", "-base")
+        for build in ("cpu", "mkl", "eigen")
+    ),
 )
 NO_GPU_KERNELS = fact("no-gpu-kernels", "Registered kernels: <no registered kernels>")
 
@@ -120,7 +124,9 @@ def unloadable(case: Case) -> list[Library]:
         if library.name == "cuda":  # with no copy anywhere, it is the driver that is missing
             return not library.path and bool(library.copies)
         if library.name in DRIVER_FILES:
-            needed = case.passed("driver") and case.tensorflow_has_gpu is False and versions.at_least(case.version, "2.22")
+            needed = (
+                case.passed("driver") and case.tensorflow_has_gpu is False and versions.at_least(case.version, "2.22")
+            )
             return not library.path and (needed or bool(library.copies and not case.library("cuda").path))
         if library.needed_by or (library.copies and not library.path):
             return True
@@ -193,7 +199,9 @@ def cuda_version_mismatch(case: Case) -> Answer:
     evidence = [f"It could not load {listing(files)}", case.quote(CUDA_ON_PATH, CUDA_INSTALLED)]
     fixes = [advice.install_cuda(case, wanted), _release_for(case, found) if differs else None]
     if differs:
-        return Verdict("likely", f"TensorFlow needs CUDA {needed}, and that machine has {found}", "", evidence, fixes, rank=-1)
+        return Verdict(
+            "likely", f"TensorFlow needs CUDA {needed}, and that machine has {found}", "", evidence, fixes, rank=-1
+        )
     return Verdict("possible", "Another version of CUDA may be installed", "", evidence, fixes, _SETTLE)
 
 
@@ -220,7 +228,9 @@ def library_missing(case: Case) -> Answer:
         evidence += [f"{each.path} does not load: {errors.get(each.name)}" for each in absent if each.path]
         evidence += ["It is neither where the loader looks, nor in the folders that gpucheck searches"] * (not evidence)
         title = f"{case.tensorflow} cannot load {_names(absent)}"
-        return Verdict(_how_sure(case), title, _consequence(case), evidence, [_install(case, [each.file for each in absent])])
+        return Verdict(
+            _how_sure(case), title, _consequence(case), evidence, [_install(case, [each.file for each in absent])]
+        )
     if not _log_suggests_libraries(case):
         return _missing_part(case)
     files = _unloadable_in_log(case)
@@ -229,7 +239,10 @@ def library_missing(case: Case) -> Answer:
         "likely" if sure else "possible",
         f"TensorFlow could not load {listing(files[:3]) if 0 < len(files) <= 3 else 'the CUDA libraries'}",
         _consequence(case),
-        [case.quote(LOAD_WAS_FATAL, NOT_LOADED), case.quote(symptoms.CANNOT_DLOPEN, symptoms.GPU_ABSENT, MAYBE_NO_DRIVERS)],
+        [
+            case.quote(LOAD_WAS_FATAL, NOT_LOADED),
+            case.quote(symptoms.CANNOT_DLOPEN, symptoms.GPU_ABSENT, MAYBE_NO_DRIVERS),
+        ],
         [_install(case, files)],
         _SETTLE if files else f"{_SETTLE} Or set TF_CPP_VMODULE=dso_loader=1, and TensorFlow names them.",
         rank=0 if sure else 1,
@@ -242,7 +255,9 @@ def _missing_part(case: Case) -> Answer:
         return None
     files = [each.values["file"] for each in case.all(LOAD_WAS_FATAL)]
     title = f"{listing(files) or 'A part of cuDNN'} could not be loaded"
-    return Verdict("likely", title, "cuDNN loads its parts only when they are first used.", [quote], [_install(case, files)])
+    return Verdict(
+        "likely", title, "cuDNN loads its parts only when they are first used.", [quote], [_install(case, files)]
+    )
 
 
 def _consequence(case: Case) -> str:
@@ -292,7 +307,9 @@ def _why_unreachable(case: Case, folders: list[str]) -> str:
     if case.is_in("store-python"):
         return "Python from the Microsoft Store does not search PATH for libraries."
     if set(folders) & set(case.host.late_folders):
-        return "LD_LIBRARY_PATH names the folder, but was set after Python had started, when it no longer has an effect."
+        return (
+            "LD_LIBRARY_PATH names the folder, but was set after Python had started, when it no longer has an effect."
+        )
     if set(folders) & set(case.host.shell_folders):
         starter = "the hub does not pass that on" if case.is_in("hub") else "this process was not started from it"
         return f"Your shell puts the folder on LD_LIBRARY_PATH, but {starter}."
@@ -323,7 +340,7 @@ def accepts_cudnn(needed: str, loaded: str) -> bool:
 
 @cause("cudnn-version-mismatch", Layer.INSTALL, explains=(CUDNN, NO_GPU))
 def cudnn_version_mismatch(case: Case) -> Answer:
-    """cuDNN is older than the build needs, or of another major version. The finding names the file and who brought it."""
+    """cuDNN is older than the build needs, or of another major version. It names the file, and who brought it."""
     library, rejected = case.library("cudnn"), case.saw(CUDNN_REJECTED)
     needed, loaded = case.needed_cudnn, case.loaded_cudnn
     if rejected:
@@ -341,10 +358,14 @@ def cudnn_version_mismatch(case: Case) -> Answer:
     if library in unloadable(case) and library.other_versions:
         title = f"{case.tensorflow} needs cuDNN {case.build.cudnn.partition('.')[0]}, and this machine has another"
         evidence = [f"It needs {library.file}, and there is {library.other_versions[0]}"]
-        return Verdict(_how_sure(case), title, _consequence(case), evidence, [advice.install_cudnn(case, needed)], rank=1)
+        return Verdict(
+            _how_sure(case), title, _consequence(case), evidence, [advice.install_cudnn(case, needed)], rank=1
+        )
     if case.saw(CUDNN_PARTS_DIFFER):
         explanation = "Two copies of cuDNN are installed, and parts of both were loaded."
-        return Verdict("likely", "cuDNN's parts are of different versions", explanation, [case.quote(CUDNN_PARTS_DIFFER)], fixes)
+        return Verdict(
+            "likely", "cuDNN's parts are of different versions", explanation, [case.quote(CUDNN_PARTS_DIFFER)], fixes
+        )
     if loaded and not case.saw(symptoms.NO_CONFIG):
         return Excluded(f"cuDNN {loaded} suits this build")
     return None if case.live else _suspect_cudnn(case, fixes)
@@ -354,7 +375,9 @@ def _suspect_cudnn(case: Case, fixes: list[Fix | None]) -> Answer:
     files = _unloadable_in_log(case)
     if any("cudnn" in file for file in files) or (case.saw(symptoms.CANNOT_DLOPEN) and not files):
         evidence = [case.quote(NOT_LOADED, symptoms.CANNOT_DLOPEN)]
-        return Verdict("possible", "cuDNN may be installed in another major version", "", evidence, fixes[2:3], _SETTLE, 1)
+        return Verdict(
+            "possible", "cuDNN may be installed in another major version", "", evidence, fixes[2:3], _SETTLE, 1
+        )
     # Where the handle fails, the version has already been accepted.
     if CUDNN not in case.topics or case.saw(symptoms.CUDNN_HANDLE):
         return None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from ..report import Confidence, Fix
+from ..report import Fix
 from ..words import capitalised, size
 from . import advice, budget, offers, symptoms
 from .budget import AMPLE_MB, PLENTY_FREE_MB, Budget
@@ -75,7 +75,7 @@ def _largest(memory: Budget) -> str:
 
 @cause("memory-preallocated", Layer.MEMORY, explains=(CUDNN, BLAS, MEMORY))
 def memory_preallocated(case: Case) -> Answer:
-    """TensorFlow reserves nearly all of the GPU's memory at the start, which left no room for cuDNN, cuBLAS or cuSOLVER.
+    """TensorFlow reserves nearly all of the GPU's memory, which left no room for cuDNN, cuBLAS or cuSOLVER.
 
     It stays likely until the cell has run again with memory growth.
     """
@@ -110,13 +110,13 @@ def memory_preallocated(case: Case) -> Answer:
     limit = (memory.total - memory.others - PLENTY_FREE_MB) // 256 * 256
     fixes = [growth, offers.memory_limit(case, limit) if limit > memory.peak else None, *offers.cpu(case)]
     evidence = [_symptom(case), f"{size(memory.free)} of {size(memory.total)} was free"]
-    sure: Confidence = "likely" if first else "possible"
-    return Verdict(sure, title, explanation, evidence, fixes, "Run the cell again with memory growth.")
+    settle = "Run it again with memory growth."
+    return Verdict("likely" if first else "possible", title, explanation, evidence, fixes, settle)
 
 
 def _looks_stunted(case: Case) -> bool:
     pool, total = budget.pool_mb(case), budget.total_mb(case)
-    if pool is None or case.runtime.limit_mb:
+    if pool is None or case.runtime.limit_mb or (case.runtime.peak_mb or 0) > 1.1 * pool:
         return False
     # Without the total: no GPU that TensorFlow supports is this small.
     return budget.is_stunted(pool, total) if total else pool < 512
@@ -139,7 +139,9 @@ def memory_held_elsewhere(case: Case) -> Answer:
             rank=-1,
         )
     if memory.others < max(512, memory.total / 10) or (memory.free >= PLENTY_FREE_MB and MEMORY not in case.topics):
-        reason = f"Other processes hold only {size(memory.others)}" if memory.others else "No other process holds memory"
+        reason = (
+            f"Other processes hold only {size(memory.others)}" if memory.others else "No other process holds memory"
+        )
         return Excluded(reason) if memory.measured else _held_by_the_log(case)
     if _starved(case):
         first = _largest(memory) == "others"
@@ -149,11 +151,12 @@ def memory_held_elsewhere(case: Case) -> Answer:
         return None
     holders = budget.rivals(case, case.gpu)
     name = budget.name_of(holders[0]) if len(holders) == 1 and holders[0].kind != "unidentified" else ""
+    work = "the script" if case.failure_kind == "script" else "this work"
     who = f"{capitalised(name)} holds" if name else "Other processes hold"
     return Verdict(
         "likely" if first else "possible",
         f"{who} {size(memory.others)} of the GPU's {size(memory.total)}",
-        f"That leaves {size(memory.total - memory.others)} for {'the script' if case.failure_kind == 'script' else 'this work'}."
+        f"That leaves {size(memory.total - memory.others)} for {work}."
         " TensorFlow keeps what it has taken until its process ends.",
         [_symptom(case), *map(budget.describe, holders[:5])],
         [offers.another_gpu(case, memory.total - memory.others), *_make_room(case), *offers.cpu(case)],
@@ -172,7 +175,10 @@ def _make_room(case: Case) -> list[Fix | None]:
     afterwards = "Then restart this kernel." if budget.is_this_process(case) else ""
     for holder in holders[:3]:
         if holder.kind == "mine":
-            id, title = "shut-down-kernel" if holder.kernel_id else "stop-process", f"Shut down {budget.name_of(holder)}"
+            id, title = (
+                "shut-down-kernel" if holder.kernel_id else "stop-process",
+                f"Shut down {budget.name_of(holder)}",
+            )
             fixes.append(Fix(id, title, value=holder.kernel_id, detail=afterwards))
     if not holders or any(holder.kind not in ("this", "mine") for holder in holders):
         fixes.append(advice.say("wait-for-gpu", "Wait until it is free, or ask whoever is using it", afterwards))
@@ -183,7 +189,9 @@ def _held_by_the_log(case: Case) -> Answer:
     if not case.topics & {CUDNN, BLAS, MEMORY}:
         return None
     sure = case.saw(NO_ROOM_FOR_CONTEXT) or _looks_stunted(case)
-    stop = advice.say("stop-process", "Shut down your other notebooks and programs that use the GPU", shell="nvidia-smi")
+    stop = advice.say(
+        "stop-process", "Shut down your other notebooks and programs that use the GPU", shell="nvidia-smi"
+    )
     return Verdict(
         "likely" if sure else "possible",
         "Another process held the GPU's memory" if sure else "Another process may have held the GPU's memory",
@@ -213,7 +221,9 @@ def out_of_memory(case: Case) -> Answer:
     if pinned >= max(64, pool / 10) and needed <= pool:
         title = f"Tensors from earlier errors hold {size(pinned)} of the GPU's memory"
         explanation = "A traceback keeps the variables of the code that failed, and clear_session does not free them."
-        return Verdict("likely", title, explanation, evidence, [offers.free_memory(case), _smaller(batch, 0, 0)], rank=-2)
+        return Verdict(
+            "likely", title, explanation, evidence, [offers.free_memory(case), _smaller(batch, 0, 0)], rank=-2
+        )
     fixes = [_raise_limit(case), _smaller(batch, needed, pool - (case.runtime.used_mb or 0))]
     fixes += [offers.another_gpu(case, memory.own + memory.free) if memory else None, *offers.cpu(case)]
     total = budget.total_mb(case)
@@ -236,7 +246,9 @@ def _crowded_out(case: Case, memory: Budget | None) -> Answer:
         return Verdict("likely", title, "", evidence, fixes)
     if memory is None and case.saw(TENSOR_TOO_BIG, POOL_FULL, ALLOCATOR_GAVE_UP, symptoms.RNN_FAILED):
         sure = case.saw(TENSOR_TOO_BIG, POOL_FULL)
-        return Verdict("likely" if sure else "possible", title, "", [_symptom(case)], fixes, "Try a smaller batch.", -bool(sure))
+        return Verdict(
+            "likely" if sure else "possible", title, "", [_symptom(case)], fixes, "Try a smaller batch.", -bool(sure)
+        )
     return None
 
 
@@ -254,7 +266,9 @@ def _smaller(first: int, needed: float, available: float) -> Fix:
     fits = int(first * available / needed) if needed > available > 0 else 0
     if fits:
         detail = f"With {size(available)} left, a first dimension of {fits} instead of {first} would just fit. Training"
-        return advice.say("smaller-batch", "Use a smaller batch", f"{detail} needs room for more, so go well below that.")
+        return advice.say(
+            "smaller-batch", "Use a smaller batch", f"{detail} needs room for more, so go well below that."
+        )
     title = "Use smaller inputs or a smaller model" if first == 1 or needed > available > 0 else "Halve the batch size"
     code = 'tf.keras.mixed_precision.set_global_policy("mixed_float16")'
     return advice.say("smaller-batch", title, "Mixed precision also roughly halves what activations take.", code)

@@ -26,7 +26,10 @@ FORKED = failure(
 STICKY = failure(
     "sticky-error",
     CONTEXT,
-    *(f"CUDA_ERROR_{name}" for name in ("ILLEGAL_ADDRESS", "LAUNCH_FAILED", "ILLEGAL_INSTRUCTION", "MISALIGNED_ADDRESS")),
+    *(
+        f"CUDA_ERROR_{name}"
+        for name in ("ILLEGAL_ADDRESS", "LAUNCH_FAILED", "ILLEGAL_INSTRUCTION", "MISALIGNED_ADDRESS")
+    ),
     *(f"CUDA_ERROR_{name}" for name in ("ASSERT", "HARDWARE_STACK_ERROR", "INVALID_PC", "INVALID_ADDRESS_SPACE")),
     "an illegal memory access was encountered",
     "an illegal instruction was encountered",
@@ -105,7 +108,9 @@ def forked_after_init(case: Case) -> Answer:
     code = 'import multiprocessing\n\npool = multiprocessing.get_context("spawn").Pool()'
     spawn = advice.say("spawn-workers", "Spawn the workers", "Their function must be in a module, not in a cell.", code)
     explanation = "CUDA does not survive a fork, which is how multiprocessing starts its workers on Linux."
-    return Verdict("likely", "A forked process tried to use the GPU", explanation, [case.quote(FORKED)], [spawn], rank=-1)
+    return Verdict(
+        "likely", "A forked process tried to use the GPU", explanation, [case.quote(FORKED)], [spawn], rank=-1
+    )
 
 
 @cause("context-corrupted", Layer.PROGRAM, explains=(CONTEXT,))
@@ -134,7 +139,9 @@ def op_unsupported(case: Case) -> Answer:
         pad = advice.say("pad-right", "Pad at the end", python='pad_sequences(sequences, padding="post")')
         title = "cuDNN's recurrent layers take only masks that are padded on the right"
         return Verdict("confirmed", title, "", evidence, [pad, advice.rnn_without_cudnn(case)])
-    without_xla = advice.say("without-xla", "Compile the model without XLA", python="model.compile(..., jit_compile=False)")
+    without_xla = advice.say(
+        "without-xla", "Compile the model without XLA", python="model.compile(..., jit_compile=False)"
+    )
     if case.saw(DETERMINISM):
         relax = advice.say("allow-nondeterminism", "Remove enable_op_determinism() or TF_DETERMINISTIC_OPS")
         fixes = [without_xla if "XLA" in evidence[0] else None, relax, *offers.cpu(case)]

@@ -66,7 +66,10 @@ BLAS_HANDLE = failure(
 BLAS_LAUNCH = failure("blas-launch", BLAS, "Blas {routine:word} launch failed", "failed to run cuBLAS routine")
 HANDLE_OUT_OF_MEMORY = warning("handle-out-of-memory", "CUDNN_STATUS_ALLOC_FAILED", "CUBLAS_STATUS_ALLOC_FAILED")
 POOL_SHRUNK = warning(
-    "pool-shrunk", "bytes) from device: CUDA_ERROR_OUT_OF_MEMORY", "bytes) from device: RESOURCE_EXHAUSTED"
+    "pool-shrunk",
+    "bytes) from device: CUDA_ERROR_OUT_OF_MEMORY",
+    "bytes) from device: RESOURCE_EXHAUSTED",
+    "Failed to allocate device memory of",
 )
 LAUNCH_OUT_OF_MEMORY = failure(
     "launch-out-of-memory",
@@ -78,7 +81,11 @@ LAUNCH_OUT_OF_MEMORY = failure(
     "failed call to cuMemAlloc_v2: CUDA_ERROR_OUT_OF_MEMORY",
 )
 PTX_FAILED = failure(
-    "ptx-failed", LAUNCH, "a PTX JIT compilation failed", "CUDA_ERROR_INVALID_PTX", "failed to load PTX text as a module"
+    "ptx-failed",
+    LAUNCH,
+    "a PTX JIT compilation failed",
+    "CUDA_ERROR_INVALID_PTX",
+    "failed to load PTX text as a module",
 )
 LAUNCH_FAILED = failure(
     "launch-failed",
@@ -103,6 +110,7 @@ GPU_ABSENT = failure(
     "GPU device not found",
     "Not enough GPU hardware devices available",
 )
+_POOL_BACKS_OFF = ("bytes) from device", "bytes on host", "Failed to allocate device memory of")
 OTHER_GPU_ERROR = failure(
     "other-gpu-error",
     GPU,
@@ -119,7 +127,7 @@ OTHER_GPU_ERROR = failure(
     "Memcpy failed",
     "Error polling for event status",
     # TensorFlow carries on after these.
-    unless_near=("call to cuInit", "CUDA error: ", "bytes) from device", "bytes on host", "Profiling failure", "cupti"),
+    unless_near=("call to cuInit", "CUDA error: ", "Profiling failure", "cupti", *_POOL_BACKS_OFF),
 )
 
 CUINIT_FAILED = warning("cuinit-failed", "failed call to cuInit")

@@ -29,7 +29,9 @@ def locate(subject: Subject, build: Build, spare_folders: list[str]) -> Compiler
     return Compiler(
         libdevice=libdevice if os.path.isfile(libdevice) else "",
         ptxas=tuple(dict.fromkeys(map(os.path.realpath, programs))),
-        spare_roots=tuple(root for root in expand(map(glob.escape, candidates)) if os.path.isfile(f"{root}/{_LIBDEVICE}")),
+        spare_roots=tuple(
+            root for root in expand(map(glob.escape, candidates)) if os.path.isfile(f"{root}/{_LIBDEVICE}")
+        ),
     )
 
 

@@ -11,6 +11,7 @@ import sys
 from contextlib import suppress
 from typing import Iterable
 
+from . import runtime
 from .records import Holder
 from .subject import read_text
 
@@ -20,34 +21,37 @@ _HOST_PID_NAMESPACE = "pid:[4026531836]"
 def ids_are_local(pids: Iterable[int]) -> bool:
     if sys.platform == "win32":
         return True
+    pids = list(pids)
+    if runtime.stage() == "initialised" and runtime.visible_gpus() and _uses_gpu(os.getpid()):
+        return os.getpid() in pids
+    # One process that is listed, and plainly has no GPU, shows that the numbers are another machine's.
+    if any(_maps(pid) and not _uses_gpu(pid) for pid in pids):
+        return False
     with suppress(OSError):
         if os.readlink("/proc/self/ns/pid") == _HOST_PID_NAMESPACE and not os.path.exists("/dev/dxg"):
             return True
-    pids = list(pids)
-    if os.getpid() in pids and _uses_gpu(os.getpid()):
-        return True
     return all(os.path.exists(f"/proc/{pid}") for pid in pids) and any(map(_uses_gpu, pids))
 
 
 def identify(pid: int, mb: int | None, trusted: bool, name_users: bool = False) -> Holder:
-    if pid == os.getpid() and trusted:
+    if not trusted:
+        return Holder("unidentified", mb)
+    if pid == os.getpid():
         return Holder("this", mb, pid)
     import psutil
 
-    with suppress(psutil.Error, OSError, OverflowError, ValueError):
+    try:
         process = psutil.Process(pid)
         user = process.username()
         if user == psutil.Process().username():
-            if not _uses_gpu(pid):
-                return Holder("unidentified", mb)
             # Some hubs run everybody under one account.
             environ = process.environ()
             user = environ.get("JUPYTERHUB_USER", "")
             if not user or user == os.environ.get("JUPYTERHUB_USER", user):
                 return _own(pid, mb, process.name(), process.cmdline(), environ.get("JPY_SESSION_NAME", ""))
-        if trusted:
-            return Holder("other-user", mb, name=user if name_users else "")
-    return Holder("unidentified", mb)
+    except (psutil.Error, OSError, OverflowError, ValueError):
+        return Holder("unidentified", mb)
+    return Holder("other-user", mb, name=user if name_users else "")
 
 
 def _own(pid: int, mb: int | None, name: str, command: list[str], session: str) -> Holder:
@@ -59,4 +63,10 @@ def _own(pid: int, mb: int | None, name: str, command: list[str], session: str) 
 
 
 def _uses_gpu(pid: int) -> bool:
-    return sys.platform == "win32" or bool(re.search(r"/libcuda\.so|/dev/nvidia", read_text(f"/proc/{pid}/maps")))
+    maps = _maps(pid)
+    return "/libcuda.so" in maps or "/dev/nvidia" in maps
+
+
+def _maps(pid: int) -> str:
+    """Empty for another user's process."""
+    return read_text(f"/proc/{pid}/maps")

@@ -35,7 +35,9 @@ def spare_folders(subject: Subject, host: Host, setting: Iterable[str] | None) -
     """Where to look for what the loader does not find: this environment's own packages, then the admin's list."""
     own = [f"{glob.escape(site)}/{each}" for site in subject.import_path for each in ("nvidia/*/lib", "torch/lib")]
     own += [f"{glob.escape(subject.prefix)}/{each}" for each in ("lib", "Library/bin")]
-    own += map(glob.escape, folders_of(subject.environ.get("PATH", "")) if is_store_python(subject) else host.late_folders)
+    own += map(
+        glob.escape, folders_of(subject.environ.get("PATH", "")) if is_store_python(subject) else host.late_folders
+    )
     others = (*map(glob.escape, host.shell_folders), *_USUAL_FOLDERS) if setting is None else setting
     return expand([*own, *(os.path.expanduser(os.path.expandvars(pattern)) for pattern in others)])
 

@@ -17,7 +17,9 @@ _SLOT = re.compile(r"\{(?:(\w+):(\w+))?\}")
 _SPACE = r"\s{0,80}"
 _WRAP = r"(?:[ \t]{0,8}\n[ \t]{0,80})?"
 _LIBRARY_NAMES = ("cuda", "cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse", "nvcuda", "nvrtc", "nvjitlink")
-_LIBRARY = "(?:{})(?:~[\\w-]){{0,40}}?".format("|".join(map("~".join, (*_LIBRARY_NAMES, "nvidia-", "nccl", "zlibwapi"))))
+_LIBRARY = "(?:{})(?:~[\\w-]){{0,40}}?".format(
+    "|".join(map("~".join, (*_LIBRARY_NAMES, "nvidia-", "nccl", "zlibwapi")))
+)
 # ~ stands for a place where the line may have been wrapped.
 _KINDS = {
     "int": r"\d(?:~\d){0,18}",

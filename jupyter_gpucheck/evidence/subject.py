@@ -74,7 +74,9 @@ def started_by(command: str, timeout: float) -> Subject:
     if python:
         with suppress(NoInterpreter):
             subject = other_interpreter(os.path.expanduser(python[1]), timeout)
-    assigned = re.findall(r"""(?:^|\s)([A-Z_]+)=["']?([^\s"'$]*)["']?(?=\s)""", command[: python.end() if python else 0])
+    assigned = re.findall(
+        r"""(?:^|\s)([A-Z_]+)=["']?([^\s"'$]*)["']?(?=\s)""", command[: python.end() if python else 0]
+    )
     return subject.with_variables(dict(assigned))
 
 

@@ -57,7 +57,9 @@ class Process:
             return True
         # Once the GPUs are listed, CUDA has read which of them it may see.
         stage = runtime.stage()
-        too_late = not works_at(setting, stage) or (stage == "listed" and id in _CHOOSE_DEVICES and setting.value != HERE)
+        too_late = not works_at(setting, stage) or (
+            stage == "listed" and id in _CHOOSE_DEVICES and setting.value != HERE
+        )
         if stage == "initialised":
             self.note_start()
         self._undo.pop(id).close()

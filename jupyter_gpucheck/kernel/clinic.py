@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .. import __version__
+from .._version import __version__
 from ..causes.case import Case
 from ..causes.registry import MEMORY
 from ..evidence import runtime, subject
@@ -69,7 +69,9 @@ class Clinic:
             self._gpu_count_seen = True
             self._check_for_fallback()
 
-    def check(self, depth: str | None, library_folders: tuple[str, ...] | None = None, show: bool = True) -> Report | None:
+    def check(
+        self, depth: str | None, library_folders: tuple[str, ...] | None = None, show: bool = True
+    ) -> Report | None:
         """`%gpucheck`."""
         incident = self._open or self._admit(Incident(incidents.with_log(self._past_log(), None)), "")
         changes: dict[str, Any] = {"depth": depth, "library_folders": library_folders}
@@ -79,7 +81,7 @@ class Clinic:
     def latest(self) -> Latest | None:
         if self._diagnosis:
             self._diagnosis.wait()
-        return self._latest or self._session.store.latest(  # type: ignore[no-any-return]
+        return self._latest or self._session.store.latest(
             lambda fields: Latest(Report.from_dict(fields["report"]), str(fields["cell"]))
         )
 
@@ -120,7 +122,12 @@ class Clinic:
         if text:
             log = session.recorder.log() if session.recorder else record.Log()
             incident = incidents.from_exception(text, log) if incidents.is_about_gpu(text, log.current) else None
-        if incident and Case(incident.evidence).topics == {MEMORY} and not runtime.visible_gpus() and runtime.listed_gpus() is not None:
+        if (
+            incident
+            and Case(incident.evidence).topics == {MEMORY}
+            and not runtime.visible_gpus()
+            and runtime.listed_gpus() is not None
+        ):
             incident = None  # with no GPU in use, it is the machine's own memory
         if incident is None and session.commands.failed:
             incident = incidents.from_command(session.commands.failed)
@@ -211,7 +218,9 @@ class Clinic:
                 card.show(report)
 
         self._signature = signature
-        self._diagnosis = Diagnosis(self._subject(incident), self._session.settings._replace(**settings), evidence, update)
+        self._diagnosis = Diagnosis(
+            self._subject(incident), self._session.settings._replace(**settings), evidence, update
+        )
         self._diagnosis.preview()
         self._diagnosis.losses = variables.losses(self._shell)
         if card and card.live and not wait:
@@ -233,7 +242,9 @@ class Clinic:
 
     def _subject(self, incident: Incident) -> subject.Subject:
         if not incident.command:
-            preloaded = (path for each in self._treatment.process.in_effect() for path in each.paths if each.id == "library-path")
+            preloaded = (
+                path for each in self._treatment.process.in_effect() for path in each.paths if each.id == "library-path"
+            )
             process = subject.this_process()
             return process._replace(environ=self._treatment.process.environ(), loaded=(*process.loaded, *preloaded))
         return subject.started_by(incident.command, self._session.settings.probe_timeout)

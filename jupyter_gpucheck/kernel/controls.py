@@ -11,7 +11,13 @@ from ..report import Fix, Report, encode
 
 def describe(report: Report) -> dict[str, Any]:
     fixes = [
-        {"id": fix.id, "value": fix.value, "title": _label(fix), "choices": encode(fix.choices), "primary": _leads(fix, report)}
+        {
+            "id": fix.id,
+            "value": fix.value,
+            "title": _label(fix),
+            "choices": encode(fix.choices),
+            "primary": _leads(fix, report),
+        }
         for fix in _buttons(report)
     ]
     advice = [fix for finding in report.findings for fix in finding.fixes if report.complete]
@@ -56,7 +62,9 @@ class Controls:
 
     def _widgets(self, fix: Fix, leads: bool) -> list[Any]:
         style = "primary" if leads else ""
-        button = ipywidgets.Button(description=_label(fix), tooltip=fix.detail, button_style=style, layout={"width": "auto"})
+        button = ipywidgets.Button(
+            description=_label(fix), tooltip=fix.detail, button_style=style, layout={"width": "auto"}
+        )
         if len(fix.choices) < 2:
             button.on_click(lambda _: self._on_fix(fix.id, fix.value))
             return [button]

@@ -20,7 +20,9 @@ _STOPPED = "The check was stopped early, so this is only what was known by then.
 
 
 class Diagnosis:
-    def __init__(self, subject: Subject, settings: Settings, evidence: Evidence, show: Callable[[Report], None]) -> None:
+    def __init__(
+        self, subject: Subject, settings: Settings, evidence: Evidence, show: Callable[[Report], None]
+    ) -> None:
         self._work = Investigation(subject, settings, evidence, self._progress)
         self._show = show
         self._thread: threading.Thread | None = None

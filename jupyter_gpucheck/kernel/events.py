@@ -13,7 +13,11 @@ from ..settings import EVENTS_VARIABLE
 
 def count_diagnosis(report: Report) -> None:
     first = report.findings[0] if report.findings else None
-    _send(event="diagnosis", cause=first.cause if first else report.status, confidence=first.confidence if first else "none")
+    _send(
+        event="diagnosis",
+        cause=first.cause if first else report.status,
+        confidence=first.confidence if first else "none",
+    )
 
 
 def count_fix(id: str, outcome: str) -> None:

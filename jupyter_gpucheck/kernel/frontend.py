@@ -38,4 +38,7 @@ def _started_by_console() -> bool:
         command = psutil.Process(os.getppid()).cmdline()[:3]
     except psutil.Error:
         return False
-    return any(os.path.basename(word).startswith(("jupyter-console", "jupyter_console", "qtconsole", "jupyter-qtconsole")) for word in command)
+    return any(
+        os.path.basename(word).startswith(("jupyter-console", "jupyter_console", "qtconsole", "jupyter-qtconsole"))
+        for word in command
+    )

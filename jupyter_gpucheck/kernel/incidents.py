@@ -20,7 +20,9 @@ LASTING = frozenset({CUDNN, BLAS, CONTEXT})
 _LOG_LINES = 40
 FROM_TENSORFLOW = re.compile(r"[/\\](tensorflow(_core)?|keras|tf_keras)[/\\]")
 _TENSORFLOW_OUTPUT = re.compile(r"(?i)tensorflow|keras|\.cc:\d+\]")
-_NOT_THE_GPU = re.compile(r"No such file or directory|cannot find the (file|path)|Traceback \(most recent|undefined symbol")
+_NOT_THE_GPU = re.compile(
+    r"No such file or directory|cannot find the (file|path)|Traceback \(most recent|undefined symbol"
+)
 _GPU_WORD = re.compile(r"(?i)(?<![\w/.:-])(gpu|cuda|cudnn|cublas|cusolver|cufft|cusparse|nccl|ptx|cubin)(?![\w/:-])")
 _DEVICE_ERRORS = ("InternalError", "UnknownError", "NotFoundError", "UnimplementedError", "FailedPreconditionError")
 
@@ -93,7 +95,9 @@ def with_log(log: Log, failure: Failure | None, sightings: tuple[Sighting, ...] 
 def revive_lasting(evidence: Evidence) -> Evidence:
     """Counts the lasting failures of earlier cells as present ones."""
     lasting = failures(evidence.sightings)
-    return replace(evidence, sightings=tuple(replace(s, source="log") if s in lasting else s for s in evidence.sightings))
+    return replace(
+        evidence, sightings=tuple(replace(s, source="log") if s in lasting else s for s in evidence.sightings)
+    )
 
 
 def failures(sightings: tuple[Sighting, ...]) -> list[Sighting]:

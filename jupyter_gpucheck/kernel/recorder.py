@@ -47,7 +47,13 @@ class Recorder:
         self.note_cell(source, fixes)
 
     def note_cell(self, source: str, fixes: list[str]) -> None:
-        state = {"format": files.FORMAT, "cell": source, "log_start": self._cell_start, "fixes": fixes, "quiet": self._quiet}
+        state = {
+            "format": files.FORMAT,
+            "cell": source,
+            "log_start": self._cell_start,
+            "fixes": fixes,
+            "quiet": self._quiet,
+        }
         self._note(json.dumps(state).encode() + b"\n")
 
     def end_cell(self) -> None:

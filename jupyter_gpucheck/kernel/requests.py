@@ -52,7 +52,9 @@ def _apply(session: Session, id: str, value: str) -> Outcome:
     gpu = _granted_gpu(session, value or _offered_value(report, id)) if id == "select-gpu" else None
     setting = Setting(id, str(gpu.index), device=gpu.grant) if gpu else _setting(session, id, value, report)
     topics = case.topics or frozenset([NO_GPU] * (id == "library-path"))
-    in_time = session.treatment.start(setting, latest.cell if latest and case.topics else "", topics, lambda: _ordinal(session, gpu))
+    in_time = session.treatment.start(
+        setting, latest.cell if latest and case.topics else "", topics, lambda: _ordinal(session, gpu)
+    )
     if id == "free-memory":
         return _free_memory(session)
     state = catalogue.state(setting)
@@ -60,7 +62,9 @@ def _apply(session: Session, id: str, value: str) -> Outcome:
         return Outcome("New operations run on the CPU now. Build the model anew, then run the cell again.")
     offered = next((fix for fix in report.offers if fix.id == id), None) if report else None
     if in_time or (case.failure_kind == "script" and offered and not offered.needs_restart):
-        return Outcome(f"From now on, {state}." + " Run the cell again, and gpucheck checks the result." * bool(case.topics))
+        return Outcome(
+            f"From now on, {state}." + " Run the cell again, and gpucheck checks the result." * bool(case.topics)
+        )
     lost = listing(f"{loss.name} (keep it with {loss.keep})" for loss in variables.losses(session.shell))
     message = f"After a restart, {state}. Restart the kernel and run the cells again; gpucheck checks the result."
     return Outcome(f"{message} A restart loses your variables{', among them ' * bool(lost)}{lost}.", needs_restart=True)
@@ -106,7 +110,9 @@ def _granted_gpu(session: Session, value: str) -> Gpu:
     granted = {str(gpu.index): gpu for gpu in driver.gpus if gpu.grant}
     if value not in granted:
         choices = listing(f"{number} ({size(gpu.free_mb or 0)} free)" for number, gpu in granted.items())
-        raise Refused(f"select-gpu takes the number of a GPU that this kernel was granted: {choices or 'there is none'}")
+        raise Refused(
+            f"select-gpu takes the number of a GPU that this kernel was granted: {choices or 'there is none'}"
+        )
     return granted[value]
 
 
@@ -122,4 +128,6 @@ def _free_memory(session: Session) -> Outcome:
     variables.release_tracebacks()
     session.clinic.pinned_mb = 0
     freed = before - (runtime.memory_mb()[0] or 0)
-    return Outcome(f"Freed {size(freed)} of GPU memory. Run the cell again." if freed > 0 else "Old tracebacks held no GPU memory.")
+    return Outcome(
+        f"Freed {size(freed)} of GPU memory. Run the cell again." if freed > 0 else "Old tracebacks held no GPU memory."
+    )

@@ -28,7 +28,9 @@ def losses(shell: Any) -> tuple[Loss, ...]:
             with suppress(Exception):
                 weight, kind, keep = _weigh(value)
                 if weight >= _LARGE:
-                    found.setdefault(id(value), (weight, Loss(name, f"{kind} of {size(weight / _MB)}", keep.format(name))))
+                    found.setdefault(
+                        id(value), (weight, Loss(name, f"{kind} of {size(weight / _MB)}", keep.format(name)))
+                    )
     return tuple(loss for _, loss in sorted(found.values(), key=lambda each: -each[0])[:_MOST_NAMED])
 
 

@@ -1,10 +1,10 @@
-"""Makes the report from the evidence. It looks at nothing else, so the evidence in any report gives that report again."""
+"""Makes the report from the evidence. It looks at nothing else, so any report can be made again."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from .. import __version__
+from .._version import __version__
 from ..causes import budget
 from ..causes.case import OPERATIONS, Case
 from ..causes.judge import Judgement, judge, not_covered

@@ -31,7 +31,9 @@ def _paragraphs(report: Report) -> Iterator[str]:
         "Notes": list(report.notes),
     }
     yield from (f"**{name}**\n\n{_list(lines)}" for name, lines in sections.items() if lines)
-    yield f"<details><summary>The whole report</summary>\n\n{_fenced(json.dumps(report.to_dict()), 'json')}\n\n</details>"
+    yield "<details><summary>The whole report</summary>"
+    yield _fenced(json.dumps(report.to_dict()), "json")
+    yield "</details>"
 
 
 def _environment(report: Report) -> list[str]:
@@ -40,7 +42,9 @@ def _environment(report: Report) -> list[str]:
         return []
     lines = [f"gpucheck {report.version}, Python {host.get('python_version')} on {host.get('system')}"]
     if build:
-        lines.append(f"{build.get('distribution')} {build.get('version')}, built for CUDA {build.get('cuda') or 'none'}")
+        lines.append(
+            f"{build.get('distribution')} {build.get('version')}, built for CUDA {build.get('cuda') or 'none'}"
+        )
     return lines
 
 

@@ -74,7 +74,9 @@ def _fix(fix: Fix, in_kernel: bool) -> list[str]:
 
 def _bar(gpu: GpuMemory) -> str:
     fills = {"used": "█", "reserved": "▒", "free": "·"}
-    cells = "".join(fills.get(share.kind, "█") * round(_BAR_WIDTH * share.mb / (gpu.total_mb or 1)) for share in gpu.shares)
+    cells = "".join(
+        fills.get(share.kind, "█") * round(_BAR_WIDTH * share.mb / (gpu.total_mb or 1)) for share in gpu.shares
+    )
     return f"[{cells[:_BAR_WIDTH].ljust(_BAR_WIDTH, '·')}]"
 
 

@@ -1,4 +1,4 @@
-"""`GET /gpucheck/gpus`. Shutting a kernel down needs no route of ours: Jupyter's own reaches only the user's kernels."""
+"""`GET /gpucheck/gpus`. Shutting down goes through Jupyter's own route, which reaches only the user's kernels."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ import time
 from datetime import datetime, timezone
 from typing import Any
 
-from jupyter_core.utils import ensure_async
 from jupyter_server.auth.decorator import authorized
 from jupyter_server.base.handlers import APIHandler
 from tornado import web
@@ -57,7 +56,7 @@ class GpusHandler(APIHandler):
     @authorized
     async def get(self) -> None:
         driver = await self._reading.get()
-        sessions = await ensure_async(self.session_manager.list_sessions())
+        sessions = await self.session_manager.list_sessions()
         names = {each["kernel"]["id"]: os.path.basename(each["path"] or "") for each in sessions if each["kernel"]}
         self.finish(json.dumps({"gpus": [self._gpu(gpu, names) for gpu in driver.gpus if gpu.grant]}))
 
@@ -80,7 +79,7 @@ class GpusHandler(APIHandler):
         described = {"label": capitalised(budget.name_of(holder)), "mb": holder.mb, "own": True}
         if holder.kernel_id not in self.kernel_manager:
             return described
-        kernel = self.kernel_manager.get_kernel(holder.kernel_id)
+        kernel: Any = self.kernel_manager.get_kernel(holder.kernel_id)
         idle = (datetime.now(timezone.utc) - kernel.last_activity).total_seconds()
         return {
             **described,

@@ -73,7 +73,7 @@ def test_a_deliberate_restart_leaves_no_card_and_no_files(site, kernel_on):
 def killed_while_running(site, kernel):
     cell = kernel.send(f"{IMPORT}\nprint('training', flush=True)\nimport time; time.sleep(600)")
     kernel.wait(lambda: "training" in cell.text)
-    recorder, = kernel.process.children()
+    (recorder,) = kernel.process.children()
     kernel.process.kill()
     with pytest.raises(Died):
         kernel.wait(lambda: False)
@@ -90,7 +90,9 @@ def test_a_kill_for_lack_of_main_memory_is_called_that(site, kernel_on):
     assert "ran out of main memory" in report["summary"]
 
 
-@pytest.mark.parametrize(("content", "words"), [('{"format": 1, "cel', "is damaged"), ('{"format": 99}', "newer gpucheck")])
+@pytest.mark.parametrize(
+    ("content", "words"), [('{"format": 1, "cel', "is damaged"), ('{"format": 99}', "newer gpucheck")]
+)
 def test_a_record_that_cannot_be_read_costs_one_line(site, kernel_on, content, words):
     kernel = kernel_on(HEALTHY_FOR_2_4, "tf2.4")
     (killed_while_running(site, kernel) / "cell").write_text(content)

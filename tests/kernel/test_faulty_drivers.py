@@ -89,12 +89,19 @@ def test_two_diagnoses_take_turns_on_one_gpu(site, kernel_on):
 
 def test_two_hundred_failures_pile_nothing_up(site, kernel_on):
     kernel = kernel_on(NO_ALGORITHM, "tf2.4")
-    census = "__import__('gc').collect() * 0 + len(__import__('gc').get_objects()), __import__('threading').active_count()"
+    census = (
+        "__import__('gc').collect() * 0 + len(__import__('gc').get_objects()), __import__('threading').active_count()"
+    )
 
     def repeat(times):
         for _ in range(times):
             assert causes(kernel.run(CONVOLUTION, store_history=False).report) == ["memory-preallocated"]
-        return len(kernel.widgets), len(kernel.process.children()), kernel.process.num_fds(), *map(int, kernel.value(census).split())
+        return (
+            len(kernel.widgets),
+            len(kernel.process.children()),
+            kernel.process.num_fds(),
+            *map(int, kernel.value(census).split()),
+        )
 
     *before, objects_before, threads_before = repeat(20)
     *after, objects_after, threads_after = repeat(200)

@@ -9,7 +9,9 @@ from ..support.site import causes, first, fix_ids
 from ..support.stories import COMPILED, CONVOLUTION, HEALTHY_FOR_2_4, IMPORT, LISTING, STARVED, STRANDED
 
 TWO_GPUS = Machine(gpus=(Gpu(), Gpu()))
-TUTORIAL = f"{IMPORT}\nfor gpu in tf.config.list_physical_devices('GPU'): tf.config.experimental.set_memory_growth(gpu, True)"
+TUTORIAL = (
+    f"{IMPORT}\nfor gpu in tf.config.list_physical_devices('GPU'): tf.config.experimental.set_memory_growth(gpu, True)"
+)
 FIRST_OP = f"{IMPORT}\ntf.matmul(np.ones((4, 4), 'float32'), np.ones((4, 4), 'float32'))"
 
 
@@ -99,7 +101,7 @@ def test_xla_is_pointed_at_a_libdevice_that_lies_elsewhere(kernel_on, environmen
         (STARVED, CONVOLUTION, "memory-growth"),
         (STARVED, CONVOLUTION, "memory-limit"),
         (STRANDED, f"{LISTING}\nassert tf.config.list_physical_devices('GPU')", "library-path"),
-        (Machine(compiler_folder="it's \"here\"/lib"), COMPILED, "xla-cuda-dir"),
+        (Machine(compiler_folder='it\'s "here"/lib'), COMPILED, "xla-cuda-dir"),
     ],
 )
 def test_the_code_on_the_card_cures_it_without_gpucheck(kernel_on, machine, story, fix):

@@ -62,7 +62,9 @@ def test_the_card_comes_after_the_untouched_traceback_and_its_probes_tick_in(ker
 def test_the_same_failure_twice_is_probed_once(kernel_on):
     kernel = kernel_on(OLD_CUDNN)
     once = kernel.run(CONVOLUTION).report
-    kernel.ok("import sys; started = []; sys.addaudithook(lambda event, _: event == 'subprocess.Popen' and started.append(1))")
+    kernel.ok(
+        "import sys; started = []; sys.addaudithook(lambda event, _: event == 'subprocess.Popen' and started.append(1))"
+    )
     again = kernel.run(CONVOLUTION)
     assert (len(again.updates), again.report["findings"]) == (1, once["findings"])
     assert kernel.value("started") == "[]"
@@ -79,7 +81,10 @@ try: tf.io.read_file("/no/such/file")
 except tf.errors.NotFoundError: pass
 """
     cell = kernel.ok(sweep)
-    assert (cell.cards, cell.stream("stdout")) == ([], "gpucheck: this cell caught 3 GPU errors. %gpucheck explains the last.\n")
+    assert (cell.cards, cell.stream("stdout")) == (
+        [],
+        "gpucheck: this cell caught 3 GPU errors. %gpucheck explains the last.\n",
+    )
     assert causes(kernel.ok("%gpucheck").report) == ["out-of-memory"]
 
 

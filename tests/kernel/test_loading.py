@@ -19,7 +19,7 @@ def snapshot():
     shell = get_ipython()
     return (
         {name: list(callbacks) for name, callbacks in shell.events.callbacks.items()},
-        dict(shell.magics_manager.magics["line"]), list(sys.meta_path), dict(os.environ), os.fstat(2).st_ino,
+        shell.find_line_magic("gpucheck"), list(sys.meta_path), dict(os.environ), os.fstat(2).st_ino,
         tf.errors.OpError.__init__, Context.ensure_initialized, Context.set_visible_devices, ipykernel.zmqshell.system,
         faulthandler.is_enabled(), set(shell.user_ns) - {name for name in shell.user_ns if name.startswith("_")},
     )
@@ -68,7 +68,9 @@ def test_a_terminal_gets_the_diagnosis_as_text_and_the_line_to_type(site, progra
     site.install(STARVED)
     command = str(python_of("dev").with_name(program))
     environ = {**site.environ, "TERM": "dumb"}
-    with pexpect.spawn(command, ["--simple-prompt"], env=environ, cwd=site.home, timeout=PATIENCE, encoding="utf-8") as terminal:
+    with pexpect.spawn(
+        command, ["--simple-prompt"], env=environ, cwd=site.home, timeout=PATIENCE, encoding="utf-8"
+    ) as terminal:
         for line in ("%load_ext gpucheck", *CONVOLUTION.splitlines()):
             terminal.expect(r"In \[\d+\]")
             terminal.sendline(line)
@@ -90,7 +92,7 @@ def test_enable_can_be_repeated_and_undone_and_leaves_the_users_configuration(si
     assert site.gpucheck("enable", "--user").stdout.startswith(b"Already enabled")
 
     kernel = kernel_on(load=False)
-    assert kernel.value("{'autoreload', 'jupyter_gpucheck'} - get_ipython().extension_manager.loaded") == "set()"
+    kernel.ok("%aimport\n%gpucheck help")
     assert kernel.value(names) == without
     assert site.gpucheck("disable", "--user").stdout.startswith(b"Removed")
     assert site.gpucheck("disable", "--user").stdout.startswith(b"Not enabled")

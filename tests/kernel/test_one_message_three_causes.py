@@ -2,9 +2,9 @@
 
 import pytest
 
-from ..simulator import Machine
+from ..simulator import Gpu, Machine
 from ..support.site import causes, end, first, fix_ids
-from ..support.stories import CONVOLUTION, OLD_CUDNN, STARVED, STARVED_WITH_SPARE
+from ..support.stories import CONVOLUTION, OLD_CUDNN, STARVED
 
 
 def fail(kernel):
@@ -53,7 +53,9 @@ def test_an_old_cudnn_is_named_with_its_file(site, kernel_on):
     assert "memory-growth" not in offered(report)
 
 
-@pytest.mark.parametrize(("machine", "cause"), [(STARVED, "memory-preallocated"), (OLD_CUDNN, "cudnn-version-mismatch")])
+@pytest.mark.parametrize(
+    ("machine", "cause"), [(STARVED, "memory-preallocated"), (OLD_CUDNN, "cudnn-version-mismatch")]
+)
 def test_the_probes_get_there_without_the_log(kernel_on, machine, cause):
     assert causes(fail(kernel_on(machine, TF_CPP_MIN_LOG_LEVEL="3"))) == [cause]
 
@@ -63,13 +65,25 @@ def test_with_ample_room_the_reservation_comes_first_and_other_holders_second(si
     assert causes(fail(kernel_on())) == ["memory-preallocated", "memory-held-elsewhere"]
 
 
-@pytest.mark.parametrize("fix", ["cpu-fallback", "select-gpu 1", "memory-limit 4096"])
+@pytest.mark.parametrize("fix", ["cpu-fallback", "memory-limit 4096"])
 def test_the_other_fixes_cure_it_too(kernel_on, fix):
-    kernel = kernel_on(STARVED_WITH_SPARE)
+    kernel = kernel_on(STARVED)
     assert fix.split()[0] in offered(fail(kernel))
     kernel.ok(f"%gpucheck fix {fix}")
     kernel.restart()
     assert kernel.ok(CONVOLUTION).report["tried"][0]["trial"] == "worked"
+
+
+def test_a_free_gpu_cures_a_taken_one(site, kernel_on):
+    site.install(Machine(gpus=(Gpu(), Gpu(), Gpu()))).hold_memory(7000, gpu=0)
+    site.hold_memory(2000, gpu=1)
+    kernel = kernel_on()
+    fix = first(fail(kernel))["fixes"][0]
+    assert (fix["id"], fix["value"]) == ("select-gpu", "2")
+    assert [choice["label"][-11:] for choice in fix["choices"]] == ["5.9 GB free", "8.0 GB free"]
+    kernel.click("Use this GPU")
+    kernel.restart()
+    assert kernel.ok(CONVOLUTION).report["tried"] == [{"id": "select-gpu", "trial": "worked", "value": "2"}]
 
 
 def test_the_cpu_carries_on_without_a_restart_and_large_variables_are_named(kernel_on):

@@ -33,7 +33,7 @@ def test_a_variable_of_the_users_is_not_called_pinned(kernel_on):
 
 
 def test_a_pool_that_was_stunted_at_the_start_is_not_blamed_on_the_work(site, kernel_on):
-    holder = site.hold_memory(7400)
+    holder = site.hold_memory(7401)  # TensorFlow 2.22 overruns a limit of an odd number of MB
     kernel = kernel_on()
     kernel.ok(f"{IMPORT}\ntf.ones([4]) + 1")
     end(holder)

@@ -35,7 +35,9 @@ def test_a_kernel_without_tensorflow_gets_no_child_and_no_nvidia_library(kernel_
     assert kernel.value("{'pynvml', 'jinja2', 'ipywidgets', 'jupyter_gpucheck.causes'} & set(sys.modules)") == "set()"
 
 
-@pytest.mark.parametrize(("environment", "machine"), [("tf2.4", NO_ALGORITHM), ("tf2.15", STARVED), ("newest", STARVED)])
+@pytest.mark.parametrize(
+    ("environment", "machine"), [("tf2.4", NO_ALGORITHM), ("tf2.15", STARVED), ("newest", STARVED)]
+)
 def test_native_output_arrives_once_and_in_order(kernel_on, environment, machine):
     kernel = kernel_on(machine, environment)
     kernel.ok("import tensorflow")
@@ -81,7 +83,7 @@ def test_an_interrupt_spares_the_recorder(kernel):
 
 
 def test_forked_workers_write_and_exit_without_ending_the_recording(site, kernel):
-    code = """import atexit, multiprocessing
+    code = """import multiprocessing
 def work(number):
     os.write(2, b'worker %d\\n' % number)
     from jupyter_gpucheck.kernel import extension
@@ -90,7 +92,8 @@ workers = [multiprocessing.get_context('fork').Process(target=work, args=(number
 for worker in workers: worker.start()
 for worker in workers: worker.join()
 os.write(2, b'all done')"""
-    assert len(re.findall(r"worker \d", text_until(kernel, kernel.ok(code), "all done"))) == 4
+    # A set, since ipykernel itself repeats what it had buffered at a fork.
+    assert len(set(re.findall(r"worker \d", text_until(kernel, kernel.ok(code), "all done")))) == 4
     assert "No algorithm worked" in "".join(kernel.run(CONVOLUTION).report["evidence"]["log"])
 
 
@@ -99,17 +102,19 @@ def test_tensorflow_may_be_imported_inside_somebody_elses_redirection(kernel_on,
     kernel = kernel_on(STARVED)
     if extension:
         kernel.ok("%load_ext wurlitzer")
-        assert "mine" in kernel.ok("import os, tensorflow; os.write(2, b'mine')").text
+        text_until(kernel, kernel.ok("import os, tensorflow; os.write(2, b'mine')"), "mine")
     else:
-        kernel.ok("import os, wurlitzer\nwith wurlitzer.pipes() as (_, err):\n    import tensorflow; os.write(2, b'mine')")
+        kernel.ok(
+            "import os, wurlitzer\nwith wurlitzer.pipes() as (_, err):\n    import tensorflow; os.write(2, b'mine')"
+        )
         assert kernel.value("err.read()[-4:]") == "mine"
     assert causes(kernel.run(CONVOLUTION).report) == ["memory-preallocated"]
 
 
 def test_a_full_disk_costs_the_record_and_nothing_else(kernel_on):
     # A limit on file size fails writes as a full disk does, and needs no privileges.
-    kernel = kernel_on(NO_ALGORITHM, "tf2.4")
-    kernel.ok("import resource, signal; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)); get_ipython().history_manager.enabled = False")
+    kernel = kernel_on(NO_ALGORITHM, "tf2.4", launcher=["sh", "-c", '"$@" 2>&1 | cat', "sh"])
+    kernel.ok("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))")
     kernel.ok("import tensorflow")
     text_until(kernel, kernel.ok(WRITE.format(1000)), "line 999\n")
     cell = kernel.run(CONVOLUTION)

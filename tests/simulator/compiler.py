@@ -7,10 +7,13 @@ import os
 import re
 import subprocess
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 SOURCES = Path(__file__).parent / "src"
 CACHE = Path(__file__).parents[2] / ".envs" / "simulator"
+
+_WINDOWS_OPTIONS = ("-static-libgcc", "-DNVML_STATIC_IMPORT", "-D__USE_MINGW_ANSI_STDIO")
 
 # The names come from the header. These texts approximate a real driver's.
 ERROR_TEXTS = {
@@ -56,44 +59,65 @@ def build_folder():
     rows = (f'{{{code}, "{name}", "{ERROR_TEXTS.get(int(code), "simulated error")}"}},\n' for name, code in errors)
     write_atomically(folder / "cuda_errors.inc", "".join(rows))
     nvml = (nvidia_headers() / "cuda/nvml/include/nvml.h").read_text(errors="replace")
-    names = sorted(set(re.findall(r"\b(nvml[A-Z]\w+)\s*\(", nvml)))
-    bodies = (f"__attribute__((weak)) int {name}(void) {{ return 3; }}\n" for name in names)
+    written = re.findall(r"(?m)^(?:nvmlReturn_t |const char \*|ANSWERS\()(nvml\w+)", (SOURCES / "nvml.c").read_text())
+    names = sorted(set(re.findall(r"\b(nvml[A-Z]\w+)\s*\(", nvml)) - set(written))
+    bodies = (f"int {name}(void) {{ return 3; }}\n" for name in names)
     write_atomically(folder / "nvml_unsupported.c", "".join(bodies))
     return folder
 
 
-def compile_library(soname, sources=(), links=(), **defines):
-    folder = build_folder()
-    library = folder / "-".join([soname, *map(str, defines.values())])
-    if not library.exists():
-        unfinished = f"{library}.{os.getpid()}"
-        includes = [SOURCES, folder, nvidia_headers() / "cuda/include", nvidia_headers() / "cuda/nvml/include"]
-        command = ["cc", "-shared", "-fPIC", "-Wall", "-Werror", f"-Wl,-Bsymbolic,-soname,{soname}", "-o", unfinished]
-        command += [f"-I{path}" for path in includes] + [f"-D{name}={value}" for name, value in defines.items()]
-        command += [SOURCES / source for source in ("machine.c", *sources)]
-        subprocess.run([*command, *links, "-ldl", "-pthread"], check=True)
-        os.replace(unfinished, library)
-    return library
+@dataclass(frozen=True)
+class Compiler:
+    windows: bool = False
 
+    def file_name(self, name, suffix):
+        if not self.windows:
+            return f"lib{name}.so.{suffix}"
+        others = {"cuda": "nvcuda.dll", "nvidia-ml": "nvml.dll", "zlibwapi": "zlibwapi.dll"}
+        return others.get(name, f"{name}64_{suffix.replace('.', '')}.dll")
 
-def cuda():
-    return compile_library("libcuda.so.1", ["cuda_devices.c", "cuda_memory.c", "cuda_execution.c"])
+    def cuda(self):
+        return self._build("cuda", "1", ["cuda_devices.c", "cuda_memory.c", "cuda_execution.c"])
 
+    def nvml(self):
+        return self._build("nvidia-ml", "1", ["nvml.c", build_folder() / "nvml_unsupported.c"])
 
-def nvml():
-    return compile_library("libnvidia-ml.so.1", ["nvml.c", build_folder() / "nvml_unsupported.c"])
+    def dependency(self, name):
+        return self._build(name, "1", ["dependency.c"])
 
+    def cudnn(self, version, dependency=None):
+        major, minor, patch = version.split(".")
+        links = [
+            self.cuda(),
+            *(["-Wl,--no-as-needed,-u,dependency", self.dependency(dependency)] if dependency else []),
+        ]
+        sources = ["cudnn.c", "cudnn_rnn.c"]
+        return self._build("cudnn", major, sources, links, MAJOR=major, MINOR=minor, PATCH=patch, NEEDS=dependency)
 
-def cudnn(version):
-    major, minor, patch = version.split(".")
-    sources = ["cudnn.c", "cudnn_rnn.c"]
-    return compile_library(f"libcudnn.so.{major}", sources, [cuda()], MAJOR=major, MINOR=minor, PATCH=patch)
+    def toolkit_library(self, name, suffix, runtime):
+        if name == "cudart":
+            return self._build(name, suffix, ["cudart.c"], [self.cuda()], VERSION=runtime)
+        if name.startswith("cublas"):
+            return self._build(name, suffix, ["cublas.c"], [self.cuda()])
+        return self._build(name, suffix)  # TensorFlow only checks that it loads
 
-
-def toolkit_library(name, suffix, runtime):
-    soname = f"lib{name}.so.{suffix}"
-    if name == "cudart":
-        return compile_library(soname, ["cudart.c"], [cuda()], VERSION=runtime)
-    if name.startswith("cublas"):
-        return compile_library(soname, ["cublas.c"], [cuda()])
-    return compile_library(soname)  # TensorFlow only checks that it loads
+    def _build(self, name, suffix, sources=(), links=(), **defines):
+        folder, file = build_folder(), self.file_name(name, suffix)
+        library = folder / "-".join(["with", *map(str, defines.values())]) / file
+        if library.exists():
+            return library
+        library.parent.mkdir(exist_ok=True)
+        # A DLL records the name that it was built under, so it gets its own from the start.
+        with tempfile.TemporaryDirectory(dir=folder) as unfinished:
+            includes = [SOURCES, folder, nvidia_headers() / "cuda/include", nvidia_headers() / "cuda/nvml/include"]
+            options = [f"-I{path}" for path in includes] + [f"-D{key}={value}" for key, value in defines.items()]
+            options += ["-shared", "-Wall", "-Werror", "-o", Path(unfinished, file), SOURCES / "machine.c"]
+            options += [*(SOURCES / source for source in sources), *links]
+            if self.windows:
+                command = ["x86_64-w64-mingw32-gcc", *options, SOURCES / "system_windows.c", *_WINDOWS_OPTIONS]
+            else:
+                linker = f"-Wl,-Bsymbolic,-soname,{file}"
+                command = ["cc", "-fPIC", linker, *options, SOURCES / "system_linux.c", "-ldl", "-pthread"]
+            subprocess.run(command, check=True)
+            os.replace(Path(unfinished, file), library)
+        return library

@@ -9,7 +9,7 @@ import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import compiler
+from .compiler import Compiler
 
 MB = 1024 * 1024
 COMPUTE_MODES = {"default": 0, "prohibited": 2, "exclusive": 3}
@@ -47,6 +47,7 @@ def toolkit(runtime, cudnn, suffixes):
 CUDA_10_0 = toolkit(10000, "7.6.5", "10.0 10.0 10.0 10.0 10.0 10.0 10.0")
 CUDA_10_1 = toolkit(10010, "7.6.5", "10.1 10 10 10 10 10 10")
 CUDA_11 = toolkit(11000, "8.0.5", "11.0 11 11 10 10 10 11")
+CUDA_11_2 = toolkit(11020, "8.1.1", "11.0 11 11 10 10 11 11")
 CUDA_12 = toolkit(12050, "9.10.2", "12 12 12 11 10 11 12")
 
 
@@ -57,6 +58,7 @@ class Machine:
     driver_cuda: str = "12.9"
     toolkit: Toolkit = CUDA_12
     cudnn: str | None = None  # None: the one that goes with the toolkit
+    cudnn_dependency: str | None = None  # one more library, which cuDNN needs
     missing: tuple[str, ...] = ()  # libraries that are not installed, such as "cusolver"
     folders: dict[str, str] = field(default_factory=dict)  # library: folder, for those that do not lie in cuda/lib64
     searched: tuple[str, ...] = ("cuda/lib64",)  # folders on LD_LIBRARY_PATH
@@ -66,6 +68,7 @@ class Machine:
     cublas_needs_mb: int = 100
     pid_offset: int = 0  # as in a container, where NVML gives the host's process ids
     faults: dict[str, Fault | int | str] = field(default_factory=dict)  # by the name of the C function
+    windows: bool = False  # DLLs, for Wine
 
     def install(self, folder: Path) -> dict[str, str]:
         """Write the machine into the folder. A process runs on it when it has the variables returned."""
@@ -77,6 +80,9 @@ class Machine:
             # A new file, since a running process may have mapped the old one.
             (folder / path).unlink(missing_ok=True)
             shutil.copy(built, folder / path)
+        if self.windows:
+            searched = (f"Z:{folder / each}".replace("/", "\\") for each in ("driver", *self.searched))
+            return {"SIMULATED_MACHINE": f"Z:{folder}", "WINEPATH": ";".join(searched)}
         self._link_compiler(folder)
         variables = {
             "XLA_FLAGS": f"--xla_gpu_cuda_data_dir={folder / 'cuda'}",
@@ -117,14 +123,15 @@ class Machine:
     def _libraries(self):
         if self.driver is None:
             return {}
-        cudnn = self.cudnn or self.toolkit.cudnn
-        libraries = {"driver/libcuda.so.1": compiler.cuda(), "driver/libnvidia-ml.so.1": compiler.nvml()}
-        for name, suffix in {**self.toolkit.suffixes, "cudnn": cudnn.split(".")[0]}.items():
-            if name in self.missing:
-                continue
-            path = f"{self.folders.get(name, 'cuda/lib64')}/lib{name}.so.{suffix}"
-            if name == "cudnn":
-                libraries[path] = compiler.cudnn(cudnn)
-            else:
-                libraries[path] = compiler.toolkit_library(name, suffix, self.toolkit.runtime)
+        compiler, cudnn = Compiler(self.windows), self.cudnn or self.toolkit.cudnn
+        built = {
+            name: compiler.toolkit_library(name, suffix, self.toolkit.runtime)
+            for name, suffix in self.toolkit.suffixes.items()
+        }
+        built["cudnn"] = compiler.cudnn(cudnn, self.cudnn_dependency)
+        if self.cudnn_dependency:
+            built[self.cudnn_dependency] = compiler.dependency(self.cudnn_dependency)
+        libraries = {f"driver/{each.name}": each for each in (compiler.cuda(), compiler.nvml())}
+        for name in built.keys() - self.missing:
+            libraries[f"{self.folders.get(name, 'cuda/lib64')}/{built[name].name}"] = built[name]
         return libraries

@@ -22,7 +22,7 @@ MACHINES = {
         Machine(driver="465.21", faults={"cudnnRNNForward": Fault(5000)}),
         {"WSL_DISTRO_NAME": "Simulated"},
     ),
-    "3-kernel-dies": (Machine(gpus=(Gpu(2048, "6.1"),), cudnn_needs_mb=100, faults={"cudaLaunchKernel": 218}), {}),
+    "3-kernel-dies": (Machine(gpus=(Gpu(2048, "5.0"),), cudnn_needs_mb=100, faults={"cudaLaunchKernel": 218}), {}),
     "4-wrong-cuda": (Machine(toolkit=CUDA_11), {}),
     "5-libraries-not-found": (Machine(folders=dict.fromkeys(_LIBRARIES, "opt/lib64")), {}),
 }

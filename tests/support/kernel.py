@@ -30,7 +30,9 @@ class Cell:
 
     @property
     def cards(self):
-        return [content["data"] for kind, content in self.outputs if kind == "display_data" and REPORT in content["data"]]
+        return [
+            content["data"] for kind, content in self.outputs if kind == "display_data" and REPORT in content["data"]
+        ]
 
     @property
     def report(self):
@@ -46,7 +48,9 @@ class Cell:
         return "".join(content["text"] for kind, content in self.outputs if kind == "stream")
 
     def stream(self, name):
-        return "".join(content["text"] for kind, content in self.outputs if kind == "stream" and content["name"] == name)
+        return "".join(
+            content["text"] for kind, content in self.outputs if kind == "stream" and content["name"] == name
+        )
 
 
 class _Manager(KernelManager):
@@ -60,11 +64,14 @@ class _Manager(KernelManager):
 class Kernel:
     """`live` is false for a headless runner. `notebook` is None where the front end names none."""
 
-    def __init__(self, site, python, notebook="work.ipynb", live=True, load=True, launcher=(), **variables):
+    def __init__(
+        self, site, python, notebook="work.ipynb", live=True, load=True, launcher=(), transport="ipc", **variables
+    ):
         self._site, self._live, self._load = site, live, load
         self._argv = [*launcher, str(python), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         self._variables = {**({"JPY_SESSION_NAME": str(site.home / notebook)} if notebook else {}), **variables}
-        self._manager = None
+        self._manager, self._transport = None, transport
+        self._is_old = any(python.parents[1].glob("lib/*/site-packages/ipykernel-6.17*"))
         site.callback(self.kill)
         self.start()
 
@@ -72,7 +79,8 @@ class Kernel:
         if self._manager is None or new_connection_file:
             self._connection = str(self._site.folder / f"kernel-{uuid.uuid4()}.json")
         # Sockets in the test's folder cannot collide with those of a test that runs beside it.
-        self._manager = _Manager(connection_file=self._connection, transport="ipc", ip=f"{self._site.temp}/{uuid.uuid4().hex[:6]}")
+        address = f"{self._site.temp}/{uuid.uuid4().hex[:6]}" if self._transport == "ipc" else "127.0.0.1"
+        self._manager = _Manager(connection_file=self._connection, transport=self._transport, ip=address)
         self._manager.argv = self._argv
         with open(self._site.folder / "kernel.log", "ab") as log:
             environ = {**self._site.environ, **self._variables}
@@ -88,7 +96,8 @@ class Kernel:
     def restart(self, **options):
         """A deliberate one, unless the kernel has died. Returns the cell that loads gpucheck."""
         self._client.stop_channels()
-        self._manager.shutdown_wait_time = PATIENCE
+        # ipykernel 6.17 does not exit by itself with today's pyzmq, with or without gpucheck.
+        self._manager.shutdown_wait_time = 2 if self._is_old else PATIENCE
         self._manager.shutdown_kernel(now=not self._manager.is_alive())
         return self.start(**options)
 
@@ -101,7 +110,9 @@ class Kernel:
         self._manager.interrupt_kernel()
 
     def send(self, code, **options):
-        return self._cells.setdefault(self._client.execute(code, allow_stdin=self._live, stop_on_error=False, **options), Cell())
+        return self._cells.setdefault(
+            self._client.execute(code, allow_stdin=self._live, stop_on_error=False, **options), Cell()
+        )
 
     def run(self, code, finish=True, **options):
         """Waits for the cell, and unless `finish` is false, for its card's probes."""

@@ -59,14 +59,16 @@ class Site(ExitStack):
         self.install(Machine())
 
     def install(self, machine):
-        for library in self.machine.glob("**/lib*.so*"):
+        for library in (*self.machine.glob("**/lib*.so*"), *self.machine.glob("**/*.dll")):
             library.unlink()
         self.environ.update(machine.install(self.machine))
         return self
 
     def start(self, *command, **options):
         """The process, and all that it has started, ends with the test."""
-        process = subprocess.Popen([str(each) for each in command], **{"env": self.environ, "cwd": self.home, **options})
+        process = subprocess.Popen(
+            [str(each) for each in command], **{"env": self.environ, "cwd": self.home, **options}
+        )
         self.callback(end, process)
         return process
 

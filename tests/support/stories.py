@@ -19,14 +19,11 @@ with tf.device("CPU"):  # TensorFlow 2.3's own GPU kernels do not run on the sim
     lstm.build((None, 3, 4))
 lstm(np.ones((2, 3, 4), "float32")).shape
 """
-COMPILED = f"{IMPORT}
-tf.function(tf.math.lgamma, jit_compile=True)(np.ones(4, 'float32')).shape"
-TOO_BIG = f"{IMPORT}
-tf.zeros([64, 1024, 1024, 64])"
+COMPILED = f"{IMPORT}\ntf.function(tf.math.lgamma, jit_compile=True)(np.ones(4, 'float32')).shape"
+TOO_BIG = f"{IMPORT}\ntf.zeros([64, 1024, 1024, 64])"
 
 # TensorFlow 2.22 leaves about 900 MB outside its pool on this GPU.
 STARVED = Machine(cudnn_needs_mb=1200)
-STARVED_WITH_SPARE = Machine(gpus=(Gpu(), Gpu(memory_mb=16384, capability="8.6")), cudnn_needs_mb=1200)
 STRANDED = Machine(folders=dict.fromkeys((*CUDA_12.suffixes, "cudnn"), "opt/lib64"))
 OLD_CUDNN = Machine(cudnn="9.1.0")
 HEALTHY_FOR_2_4 = Machine(toolkit=CUDA_11, driver="460.91.03", driver_cuda="11.2", cudnn_needs_mb=200)

@@ -1,6 +1,4 @@
 /* libcuda: streams, events, modules and launches. Kernels never run, so computed values are garbage. */
-#include <dlfcn.h>
-
 #include "driver.h"
 
 MAKES_HANDLE(cuStreamCreate)
@@ -72,9 +70,8 @@ int cuGetExportTable(const void **table) {
 
 int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags, int *status) {
   char versioned[256];
-  void *self = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
   snprintf(versioned, sizeof versioned, "%s_v2", name);
-  *function = dlsym(self, versioned) ?: dlsym(self, name);
+  *function = driver_function(versioned) ?: driver_function(name);
   if (status) *status = !*function;
   return 0;
 }

@@ -1,11 +1,8 @@
 /* libcuda: allocations and copies. */
-#include <pthread.h>
-
 #include "driver.h"
 
 #define MAX_BLOCKS 4096
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static unsigned long long held[MAX_GPUS];
 static struct block {
   char *address;
@@ -14,10 +11,10 @@ static struct block {
 } blocks[MAX_BLOCKS];
 
 int charge(int device, long long bytes) {
-  pthread_mutex_lock(&lock);
+  lock();
   int fits = bytes <= 0 || (unsigned long long)bytes <= free_memory(gpu_of(device));
   if (fits) record_holding(gpu_of(device), held[device] += bytes);
-  pthread_mutex_unlock(&lock);
+  unlock();
   return fits;
 }
 
@@ -32,12 +29,12 @@ int cuMemAlloc_v2(void **address, size_t bytes) {
   MAY_FAIL();
   if (!charge(current_device(), bytes)) return OUT_OF_MEMORY;
   if (!(*address = map_memory(bytes ?: 1))) abort();
-  pthread_mutex_lock(&lock);
+  lock();
   struct block *block = blocks;
   while (block->address)
     if (++block == blocks + MAX_BLOCKS) abort();
   *block = (struct block){*address, bytes, current_device()};
-  pthread_mutex_unlock(&lock);
+  unlock();
   return 0;
 }
 

@@ -3,10 +3,7 @@
 #include "machine.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #define MAX_FAULTS 32
@@ -53,19 +50,10 @@ int injected_fault(const char *function) {
     if (f->below_free && free_memory(0) >= f->below_free) continue;
     if (strcmp(f->effect, "abort") == 0) abort();
     if (strcmp(f->effect, "segfault") == 0) *(volatile int *)NULL = 0;
-    while (strcmp(f->effect, "hang") == 0) sleep(1);
+    while (strcmp(f->effect, "hang") == 0) sleep_a_second();
     return atoi(f->effect);
   }
   return 0;
-}
-
-int current_pid(void) { return getpid(); }
-
-static int is_alive(int pid) {
-  char path[64];
-  /* A zombie has no exe and, as on a real driver, holds no memory. EACCES is another user's live process. */
-  snprintf(path, sizeof path, "/proc/%d/exe", pid);
-  return access(path, F_OK) == 0 || errno != ENOENT;
 }
 
 int list_holders(int gpu, struct holder *holders) {
@@ -102,10 +90,3 @@ void record_holding(int gpu, unsigned long long bytes) {
   if (file < 0 || write(file, text, snprintf(text, sizeof text, "%20llu", bytes)) < 0) abort();
   close(file);
 }
-
-void *map_memory(size_t bytes) {
-  void *address = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  return address == MAP_FAILED ? NULL : address;
-}
-
-void unmap_memory(void *address, size_t bytes) { munmap(address, bytes); }

@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "system.h"
+
 #define MB (1024ULL * 1024)
 #define MAX_GPUS 8
 #define MAX_HOLDERS 64
@@ -40,11 +42,6 @@ int injected_fault(const char *function);
 int list_holders(int gpu, struct holder *holders);
 unsigned long long free_memory(int gpu);
 void record_holding(int gpu, unsigned long long bytes);
-
-/* Device memory is host memory that is mapped lazily, so a 24 GB pool costs nothing. */
-void *map_memory(size_t bytes);
-void unmap_memory(void *address, size_t bytes);
-int current_pid(void);
 
 /* Begins every function that can be made to fail. */
 #define MAY_FAIL()                        \

@@ -1,0 +1,57 @@
+"""Prints each ratio beside its target. Both sides of a ratio come from this one run."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any, Iterator, Tuple
+
+from tests.simulator import Machine
+from tests.support.needs import python_of
+from tests.support.site import Site
+
+from . import commands, in_kernel
+
+Row = Tuple[str, float, float, str, float]  # what, measured, against, their unit, the most that the ratio may be
+
+
+def measure(site: Any) -> Iterator[Row]:
+    python = python_of("dev")
+    gpucheck, rival = python.with_name("gpucheck"), python_of("cuda-doctor").with_name("cuda-doctor")
+    listing = "import tensorflow as tf; tf.config.list_physical_devices('GPU')"
+    importing, listed = commands.in_turn(site, 3, (python, "-c", "import tensorflow"), (python, "-c", listing))
+    yield "loading / a kernel's start", in_kernel.loading(site), in_kernel.kernel_start(site), "s", 0.02
+    yield ("the hook on a passing cell / an empty cell's round trip", *in_kernel.hook_and_round_trip(site), "s", 0.015)
+    recorded, bare, added = in_kernel.native_lines_and_memory(site)
+    yield "100,000 native log lines / without gpucheck", recorded, bare, "s", 1.0
+    yield "resident memory added, with the recorder / 20 MB", added, 20, "MB", 1.0
+    first, finished = in_kernel.first_and_finished_card(site)
+    yield "the first card / import tensorflow", first, importing, "s", 0.02
+    yield "a finished diagnosis / import tensorflow", finished, importing, "s", 0.15
+    quick, other = commands.in_turn(site.install(Machine()), 15, (gpucheck, "--quick"), (rival,))
+    yield "gpucheck --quick / importing TensorFlow and listing GPUs", quick, listed, "s", 0.1
+    yield "gpucheck --quick / cuda-doctor", quick, other, "s", 0.75
+    small, large, one_line = (
+        commands.run(site, gpucheck, "explain", commands.write_training_log(site.home / "log", mb, separator))
+        for mb, separator in ((50, "\n"), (500, "\n"), (500, " "))
+    )
+    yield "explain, time: 500 MB / 50 MB", large[0], small[0], "s", 11
+    yield "explain, memory: 500 MB / 50 MB", large[1], small[1], "MB", 1.05
+    yield "explain, memory: 500 MB, also as one line / 100 MB", max(large[1], one_line[1]), 100, "MB", 1.0
+
+
+def main() -> int:
+    misses = 0
+    print("| What | Measured | Against | Ratio | At most |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory(prefix="gc-") as folder, Site(Path(folder)) as site:
+        for what, measured, against, unit, target in measure(site):
+            missed = measured / against > target
+            misses += missed
+            figures = f"{measured:.3g} {unit} | {against:.3g} {unit} | {measured / against:.3g}"
+            print(f"| {what} | {figures} | {target}{' MISSED' * missed} |", flush=True)
+    return 1 if misses else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,113 @@
+"""What gpucheck costs a kernel, with real TensorFlow on the simulator."""
+
+from __future__ import annotations
+
+import json
+import time
+from statistics import median
+from typing import Any
+
+from jupyter_client.manager import KernelManager
+
+from tests.simulator import Machine
+from tests.support.kernel import Kernel
+from tests.support.needs import python_of
+from tests.support.stories import CONVOLUTION, STARVED
+
+RUNS = 7
+_LINES = 100_000
+_LOAD = "import time\nt = time.perf_counter()\n%load_ext gpucheck\nt = time.perf_counter() - t"
+# Puts a clock around gpucheck's two callbacks, and notes when each of its reports is published.
+_CLOCKS = """
+import time
+shell, spent, entered, published = get_ipython(), [], [], []
+def clocked(callback):
+    def call(argument):
+        entered.append(time.perf_counter())
+        callback(argument)
+        spent.append(time.perf_counter() - entered[-1])
+    return call
+for callbacks in (shell.events.callbacks["pre_run_cell"], shell.events.callbacks["post_run_cell"]):
+    callbacks[:] = [clocked(each) if "gpucheck" in each.__module__ else each for each in callbacks]
+def publish(data, *arguments, publish=shell.display_pub.publish, **options):
+    publish(data, *arguments, **options)
+    if "text/html" in data:
+        published.append(time.perf_counter() - entered[-1])
+shell.display_pub.publish = publish
+"""
+_WRITE = f"""
+import ctypes
+dprintf = ctypes.CDLL(None).dprintf
+for number in range({_LINES}): dprintf(2, b"I0000 00:00:1790000000.123456 4242 kernel.cc:123] step %d\\n", number)
+"""
+
+
+def _kernel(site: Any, load: bool = True) -> Any:
+    return Kernel(site, python_of("dev"), load=load)
+
+
+def _timed(kernel: Any, code: str) -> float:
+    start = time.perf_counter()
+    kernel.ok(code)
+    return time.perf_counter() - start
+
+
+def kernel_start(site: Any) -> float:
+    """Until it first answers."""
+    times = []
+    for _ in range(RUNS):
+        manager, start = KernelManager(), time.perf_counter()
+        manager.start_kernel(env=site.environ)
+        client = manager.blocking_client()
+        client.kernel_info(reply=True, timeout=60)
+        times.append(time.perf_counter() - start)
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+    return median(times)
+
+
+def loading(site: Any) -> float:
+    times = []
+    for _ in range(RUNS):
+        kernel = _kernel(site, load=False)
+        kernel.ok(_LOAD)
+        times.append(float(kernel.value("t")))
+        kernel.kill()
+    return median(times)
+
+
+def hook_and_round_trip(site: Any) -> tuple[float, float]:
+    """The hook with TensorFlow on the GPU, where it has the most to do. The round trip is without gpucheck."""
+    bare, kernel = _kernel(site.install(Machine()), load=False), _kernel(site)
+    round_trip = median(_timed(bare, "pass") for _ in range(300))
+    kernel.ok(CONVOLUTION)
+    kernel.ok(_CLOCKS)
+    for _ in range(300):
+        kernel.ok("pass")
+    spent = json.loads(kernel.value("spent"))[1:]
+    for each in (bare, kernel):
+        each.kill()
+    return median(map(sum, zip(spent[::2], spent[1::2]))), round_trip
+
+
+def first_and_finished_card(site: Any) -> tuple[float, float]:
+    cards = []
+    for _ in range(3):
+        kernel = _kernel(site.install(STARVED))
+        kernel.ok(_CLOCKS)
+        kernel.run(CONVOLUTION)
+        cards.append(json.loads(kernel.value("published")))
+        kernel.kill()
+    return median(times[0] for times in cards), median(times[-1] for times in cards)
+
+
+def native_lines_and_memory(site: Any) -> tuple[float, float, float]:
+    """Seconds with and without gpucheck, taken in turn, and the resident MB that it adds."""
+    kernels = [_kernel(site.install(Machine(context_needs_mb=10)), load) for load in (True, False)]
+    for kernel in kernels:
+        kernel.ok(f"import os; os.environ['TF_FORCE_GPU_ALLOW_GROWTH'] = 'true'\n{CONVOLUTION}")
+    resident = [sum(p.memory_info().rss for p in (each.process, *each.process.children())) for each in kernels]
+    times = [[_timed(kernel, _WRITE) for kernel in kernels] for _ in range(RUNS)]
+    for kernel in kernels:
+        kernel.kill()
+    return median(pair[0] for pair in times), median(pair[1] for pair in times), (resident[0] - resident[1]) / 2**20

@@ -1,0 +1,87 @@
+"""Two users share a GPU, after one `gpucheck enable`. Neither types %load_ext."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from ..simulator import Gpu, Machine
+from ..support import hub as hubs
+from ..support.hub import USERS, Hub
+from ..support.site import wait_until
+from ..support.stories import CONVOLUTION
+
+FIRST, SECOND = USERS
+PASSED = "TensorShape([1, 6, 6, 4])"
+
+
+@pytest.fixture(scope="module")
+def programs():
+    with tempfile.TemporaryDirectory(prefix="gc-hub-") as folder:
+        yield hubs.install(Path(folder))
+
+
+def run(hub, browser, user):
+    notebook = hub.log_in(browser, user)
+    notebook.run_all()
+    return notebook
+
+
+def gpus(hub, user):
+    return json.loads(hub.request(user, "gpucheck/gpus", user)[1])["gpus"]
+
+
+def test_the_forgotten_notebook_of_another_user(site, browser, programs):
+    hub = Hub(site.install(Machine()), programs, CONVOLUTION)
+    first = run(hub, browser, FIRST)
+    expect(first.cells.last).to_contain_text(PASSED)
+    second = run(hub, browser, SECOND)
+    second.card("Another user holds")
+    expect(second.button("Run on the CPU")).to_be_visible()
+    expect(second.button("Shut down")).to_have_count(0)
+    assert FIRST not in second.page.content() + json.dumps(gpus(hub, SECOND))
+    if os.getuid() == 0:
+        assert len({each.uids().real for each in site.processes() if "ipykernel_launcher" in each.cmdline()}) == 2
+
+    (kernel,) = [holder["kernel_id"] for holder in gpus(hub, FIRST)[0]["holders"] if holder["own"]]
+    for route, method in (("gpucheck/gpus", "GET"), ("metrics", "GET"), (f"api/kernels/{kernel}", "DELETE")):
+        assert {hub.request(FIRST, route, asker, method)[0] for asker in (None, SECOND)} <= {302, 403}, route
+    assert hub.request(SECOND, f"api/kernels/{kernel}", SECOND, "DELETE")[0] == 404
+
+    first.page.locator(".gpucheck-status").click()
+    row = first.page.locator(".gpucheck-panel li", has_text=f"{FIRST}-work.ipynb")
+    expect(row).to_contain_text("idle for")
+    expect(first.page.locator(".gpucheck-panel li", has_text="Another user").get_by_role("button")).to_have_count(0)
+    row.get_by_role("button").click()
+    first.confirm("Shut down")
+    expect(row).to_have_count(0)
+
+    second.button("Restart and re-run").click()
+    second.confirm("Restart and re-run")
+    expect(second.cells.last).to_contain_text(PASSED)
+    counted = 'gpucheck_diagnoses_total{cause="memory-held-elsewhere",confidence="likely"} 1'
+    wait_until(lambda: counted in hub.request(SECOND, "metrics", SECOND)[1])
+
+
+def test_with_memory_growth_for_everyone_both_run_at_once(site, browser, programs):
+    hub = Hub(
+        site.install(Machine()), programs, CONVOLUTION, GPUCHECK_MEMORY_GROWTH="true", GPUCHECK_SHOW_USER_NAMES="true"
+    )
+    for user in USERS:
+        expect(run(hub, browser, user).cells.last).to_contain_text(PASSED)
+    wait_until(lambda: len(gpus(hub, SECOND)[0]["holders"]) == 2)
+    (other,) = [holder for holder in gpus(hub, SECOND)[0]["holders"] if not holder["own"]]
+    assert other.keys() == {"label", "mb", "own"}
+    assert other["label"] == ("61000" if os.getuid() == 0 else FIRST)
+
+
+def test_with_the_least_loaded_default_they_land_on_different_gpus(site, browser, programs):
+    hub = Hub(site.install(Machine(gpus=(Gpu(), Gpu()))), programs, CONVOLUTION, GPUCHECK_LEAST_LOADED_GPU="true")
+    for user in USERS:
+        expect(run(hub, browser, user).cells.last).to_contain_text(PASSED)
+    wait_until(
+        lambda: sorted([holder["own"] for holder in gpu["holders"]] for gpu in gpus(hub, FIRST)) == [[False], [True]]
+    )

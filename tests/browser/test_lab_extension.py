@@ -1,0 +1,153 @@
+import asyncio
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from jupyter_gpucheck.server.gpus import SharedReading
+from jupyter_gpucheck.settings import Settings
+
+from ..simulator import Gpu, Machine
+from ..support.browser import TOKEN, request, serve, write_notebook
+from ..support.site import wait_until
+from ..support.stories import CONVOLUTION, FIT, STARVED
+
+LOAD = "%load_ext gpucheck"
+COUNT_POLLS_AND_HIDE = """() => {
+    Object.assign(window, {polls: 0, visibility: 'hidden'});
+    Object.defineProperty(document, 'visibilityState', {get: () => visibility});
+    const read = Object.getOwnPropertyDescriptor(Request.prototype, 'headers').get;
+    Object.defineProperty(Request.prototype, 'headers', {
+        get() { polls += this.url.includes('gpucheck/gpus'); return read.call(this); }
+    });
+}"""
+
+
+def test_one_confirmation_cures_it_by_keyboard_and_the_fix_can_be_kept(site, notebook_on):
+    notebook = notebook_on(
+        STARVED, LOAD, "import numpy; features = numpy.ones(9_000_000)", CONVOLUTION, "open('later', 'w')"
+    )
+    notebook.run_all()
+    notebook.button("Turn on memory growth", cell=2).press("Enter")
+    expect(notebook.dialog).to_contain_text("runs the 3 code cells up to this one again")
+    expect(notebook.dialog).to_contain_text("features, an array of 69 MB")
+    notebook.confirm("Cancel")
+    assert not list(site.home.glob(".local/share/jupyter/gpucheck/*/fix-*"))
+
+    notebook.button("Turn on memory growth", cell=2).click()
+    notebook.confirm("Restart and re-run")
+    notebook.card("It worked", cell=2)
+    notebook.button("Keep this fix", cell=2).click()
+    expect(notebook.cells).to_have_count(5)
+    expect(notebook.cells.nth(2)).to_contain_text("set_memory_growth(gpu, True)")
+    assert not (site.home / "later").exists()
+    metrics = ('gpucheck_fixes_total{fix="memory-growth",outcome="worked"} 1', 'cause="memory-preallocated"')
+    wait_until(lambda: all(line in request(f"{notebook.url}/metrics", TOKEN)[1] for line in metrics))
+    assert (
+        'gpucheck {"event": "fix", "fix": "memory-growth", "outcome": "worked"}'
+        in (site.folder / "server.log").read_text()
+    )
+
+
+@pytest.mark.parametrize("application", ["jupyterlab", "notebook"])
+def test_a_dead_kernel_gets_its_card_unasked_and_its_fix_works(notebook_on, application):
+    notebook = notebook_on(STARVED, LOAD, FIT, "print('after')", application=application)
+    notebook.run_all()
+    expect(notebook.dialog).to_contain_text("appears to have died")
+    notebook.confirm("Ok")
+    expect(notebook.card("left too little for cuDNN", cell=1)).to_contain_text("The kernel died")
+    notebook.button("Turn on memory growth", cell=1).click()
+    notebook.confirm("Restart and re-run")
+    notebook.card("It worked", cell=1)
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_a_reopened_notebook_shows_its_diagnosis_and_its_buttons(site, notebook_on, trusted):
+    notebook = notebook_on(STARVED, LOAD, CONVOLUTION)
+    notebook.run_all()
+    expect(notebook.button("Turn on memory growth")).to_be_visible()
+    expect(notebook.card("left too little for cuDNN")).to_contain_text("likely")
+    notebook.menu("File", "Save Notebook")
+    saved = site.home / "work.ipynb"
+    wait_until(lambda: saved.read_text().endswith("}\n") and "likely" in saved.read_text())
+    # A notebook is trusted only as it was saved, and a copy has a kernel of its own.
+    (site.home / "copy.ipynb").write_text(saved.read_text().replace("VALID", "VALID" if trusted else "SAME"))
+    notebook.go(f"{notebook.url}/lab/workspaces/other/tree/copy.ipynb")
+    card = notebook.card("left too little for cuDNN")
+    assert card.get_by_role("img").first.locator("span").first.bounding_box()["width"] > 300
+    expect(notebook.cells.last).not_to_contain_text("model not found")
+    notebook.button("Turn on memory growth").click()
+    expect(notebook.dialog).to_contain_text("This card is out of date")
+
+
+def test_the_card_names_the_users_other_notebook_and_shuts_it_down(site, notebook_on):
+    write_notebook(site.home / "<b>forgotten.ipynb", CONVOLUTION)
+    notebook = notebook_on(Machine(cudnn_needs_mb=800), LOAD, CONVOLUTION)
+    notebook.go(f"{notebook.url}/lab/workspaces/first/tree/<b>forgotten.ipynb")
+    notebook.run_all()
+    expect(notebook.cells.last).to_contain_text("TensorShape([1, 6, 6, 4])")
+    notebook.go(f"{notebook.url}/lab/workspaces/second/tree/work.ipynb")
+    notebook.run_all()
+    notebook.card("Your notebook <b>forgotten.ipynb holds")
+    notebook.button("Shut down <b>forgotten.ipynb").click()
+    notebook.confirm("Shut down")
+    expect(notebook.cells.last).to_contain_text("is shut down")
+    notebook.button("Restart and re-run").click()
+    notebook.confirm("Restart and re-run")
+    expect(notebook.cells.last).to_contain_text("TensorShape([1, 6, 6, 4])")
+
+
+def test_the_panel_shows_what_cannot_be_attributed_and_a_hidden_tab_does_not_poll(notebook_on):
+    notebook = notebook_on(Machine(gpus=(Gpu(unlisted_mb=2048),)), "")
+    page = notebook.page
+    page.get_by_role("button", name="GPU 2.0 GB / 8.0 GB").click()
+    expect(page.locator(".gpucheck-panel li")).to_have_text("Not attributed2.0 GB")
+
+    page.keyboard.press("Control+Shift+C")
+    page.locator(".lm-CommandPalette-input").fill("Check GPU")
+    page.locator(".lm-CommandPalette-item", has_text="Check GPU").first.click()
+    notebook.card("No GPU problem found")
+
+    page.clock.install()
+    page.reload()
+    expect(page.locator(".gpucheck-status")).to_be_visible()
+    page.evaluate(COUNT_POLLS_AND_HIDE)
+    page.clock.run_for(60_000)
+    assert page.evaluate("polls") == 0
+    page.evaluate("visibility = 'visible'")
+    wait_until(lambda: page.clock.run_for(5000) or page.evaluate("polls"))
+
+
+def test_without_a_gpu_the_status_item_is_hidden(notebook_on):
+    notebook = notebook_on(Machine(driver=None), "")
+    with notebook.page.expect_response("**/gpucheck/gpus*") as response:
+        notebook.page.reload()
+    assert response.value.json() == {"gpus": []}
+    notebook.wait_for_kernel()
+    expect(notebook.page.locator(".gpucheck-status")).to_be_hidden()
+
+
+def test_the_route_needs_a_login_and_jupyters_authorisation(site):
+    (site.home / "strict.py").write_text(
+        "from jupyter_server.auth import Authorizer\n"
+        "class Strict(Authorizer):\n"
+        "    def is_authorized(self, handler, user, action, resource): return resource != 'kernels'"
+    )
+    url = serve(site, options=["--ServerApp.authorizer_class=strict.Strict"])
+    assert request(f"{url}/api/status", TOKEN)[0] == 200
+    assert [request(f"{url}/gpucheck/gpus", token)[0] for token in (None, "wrong", TOKEN)] == [403, 403, 403]
+
+
+def test_many_tabs_share_one_reading():
+    async def ask_at_once():
+        reading = SharedReading(Settings())
+        return await asyncio.gather(*(reading.get() for _ in range(20)))
+
+    assert len(set(map(id, asyncio.run(ask_at_once())))) == 1
+
+
+def test_the_servers_settings_reach_its_kernels(site):
+    url = serve(site, options=["--GpuCheck.memory_growth=True"])
+    kernel = json.loads(request(f"{url}/api/kernels", TOKEN, "POST")[1])["id"]
+    (process,) = [each for each in site.processes() if kernel in " ".join(each.cmdline())]
+    assert process.environ()["GPUCHECK_MEMORY_GROWTH"] == "True"

@@ -1,0 +1,144 @@
+"""A cure fits the environment and does no harm. Recorded evidence is replayed on machines that are not at hand."""
+
+import json
+import shlex
+from dataclasses import replace
+
+import pytest
+
+from jupyter_gpucheck.causes import MESSAGES
+from jupyter_gpucheck.evidence.log import scan_text
+from jupyter_gpucheck.evidence.records import Evidence, Holder, Probe
+from jupyter_gpucheck.pipeline.assemble import assemble
+from jupyter_gpucheck.report import decode
+
+from ..support.needs import ROOT
+
+
+def recorded(name, **changes):
+    """`host`, `build` and `driver` take the fields to change in that part."""
+    report = json.loads((ROOT / "tests/fixtures/0.1.0" / f"{name}.json").read_text())
+    evidence = decode(Evidence, report["evidence"], name)
+    evidence = replace(evidence, host=replace(evidence.host, traits=()))
+    for part in {"host", "build", "driver"} & changes.keys():
+        changes[part] = replace(getattr(evidence, part), **changes[part])
+    return replace(evidence, **changes)
+
+
+def with_gpu(evidence, **changes):
+    return replace(evidence, driver=replace(evidence.driver, gpus=(replace(evidence.driver.gpus[0], **changes),)))
+
+
+def advice(evidence):
+    return "\n".join(f"{fix.title} {fix.detail} {fix.code}" for fix in assemble(evidence).findings[0].fixes)
+
+
+OLD_BUILD = {"version": "2.10.1", "cuda": "11.2", "cudnn": "8"}
+
+
+@pytest.mark.parametrize(
+    ("host", "build", "words"),
+    [
+        ({}, {}, "pip install 'tensorflow[and-cuda]==2.22.0'"),
+        ({}, {"version": "2.16.1"}, "pip install 'tensorflow[and-cuda]==2.16.2'"),
+        ({}, {"version": "2.99.0", "cuda": "14.1"}, "Install CUDA 14.1"),
+        (
+            {"traits": ("conda",), "prefix": "/envs/a b"},
+            OLD_BUILD,
+            "-p '/envs/a b' -c conda-forge cudatoolkit=11.2 cudnn=8.1",
+        ),
+        ({"traits": ("conda",)}, {"from_conda": True}, "'tensorflow=2.22.0=cuda*'"),
+        ({"traits": ("container",)}, OLD_BUILD, "tensorflow/tensorflow:2.10.1-gpu"),
+        ({"traits": ("slurm",)}, OLD_BUILD, "module avail"),
+        ({"traits": ("wsl",)}, OLD_BUILD, "leaves the driver alone"),
+        ({"system": "Windows"}, OLD_BUILD, "Put their bin folders on PATH"),
+    ],
+)
+def test_cuda_is_installed_in_the_way_of_this_environment(host, build, words):
+    assert words in advice(recorded("library-missing", host=host, build=build))
+
+
+def test_native_windows_after_2_10_is_sent_to_wsl_and_never_to_cuda():
+    evidence = recorded(
+        "library-missing", host={"system": "Windows"}, build={"kind": "cpu", "libraries": {}}, libraries=()
+    )
+    assert [finding.cause for finding in assemble(evidence).findings] == ["cpu-only-build"]
+    assert "wsl --install" in advice(evidence)
+    assert "Install CUDA" not in advice(evidence)
+
+
+@pytest.mark.parametrize("name", ["driver-missing", "driver-too-old"])
+def test_no_linux_driver_is_advised_inside_wsl(name):
+    words = advice(recorded(name, host={"traits": ("wsl",), "has_nvidia_hardware": None}))
+    assert "in Windows" in words
+    assert "distribution's packages" not in words
+
+
+def test_a_container_is_told_to_ask_for_the_gpu():
+    assert "--gpus all" in advice(
+        recorded("driver-missing", host={"traits": ("container",), "has_nvidia_hardware": True})
+    )
+
+
+def test_a_job_that_was_given_no_gpu_is_not_told_to_take_one():
+    variables = {"CUDA_VISIBLE_DEVICES": ""}
+    evidence = recorded("devices-hidden", host={"traits": ("slurm",), "variables": variables, "granted_devices": ""})
+    assert [fix.id for fix in assemble(with_gpu(evidence, grant="")).findings[0].fixes] == ["request-gpu"]
+
+
+def test_an_old_gpu_gets_a_cudnn_that_still_supports_it():
+    assert "nvidia-cudnn-cu12>=9.10,<9.11" in advice(with_gpu(recorded("cudnn-version-mismatch"), capability="6.1"))
+
+
+def test_pytorch_is_named_when_it_brought_the_wrong_cudnn():
+    evidence = recorded("cudnn-version-mismatch")
+    libraries = tuple(replace(each, origin="pip's nvidia-cudnn, which PyTorch pins") for each in evidence.libraries)
+    assert "separate environments" in advice(replace(evidence, libraries=libraries))
+
+
+def test_nobody_is_told_to_stop_another_users_process():
+    evidence = with_gpu(recorded("memory-held-elsewhere"), holders=(Holder("other-user", 7000), Holder("this", 900)))
+    assert assemble(evidence).summary.startswith("Another user holds")
+    assert "Shut down" not in advice(evidence)
+
+
+@pytest.mark.parametrize(("keras", "words"), [("3.1.1", "LSTMCell"), ("3.2.0", "use_cudnn=False"), ("2", "LSTMCell")])
+def test_the_lstm_without_cudnn_suits_the_keras_version(keras, words):
+    sightings = scan_text(
+        "You are passing a RNN mask that does not correspond to right-padded sequences", MESSAGES.values()
+    )
+    assert words in advice(recorded("healthy", build={"keras": keras}, sightings=sightings))
+
+
+def test_what_is_newer_than_the_tables_is_not_called_unsupported():
+    evidence = recorded("healthy", build={"version": "2.99.0"}, driver={"version": "999.1", "cuda": "19.0"})
+    assert assemble(with_gpu(evidence, capability="15.0")).status == "ok"
+
+
+@pytest.mark.parametrize(
+    "change", [{"host": {"system": "macOS"}}, {"build": {"kind": "rocm"}}, {"build": {"kind": "directml"}}]
+)
+def test_other_vendors_are_said_not_to_be_covered_and_no_nvidia_driver_is_blamed(change):
+    report = assemble(recorded("driver-missing", **change))
+    assert (report.status, report.findings) == ("ok", ())
+    assert "cover" in report.notes[0]
+
+
+def test_closed_device_files_and_mig_make_the_device_unavailable():
+    hidden = recorded("devices-hidden", host={"variables": {}, "granted_devices": None})
+    closed = replace(hidden, host=replace(hidden.host, forbidden_devices=("/dev/nvidiactl",)))
+    for evidence in (closed, with_gpu(hidden, mig=True)):
+        assert assemble(evidence).findings[0].cause == "device-unavailable"
+
+
+@pytest.mark.parametrize("version", ["12.3.103", "11.4.152", ""])
+def test_a_faulty_or_old_or_broken_ptxas_is_unusable(version):
+    evidence = recorded("healthy")
+    probe = Probe("compiler", "passed", data={"libdevice": True, "ptxas": [version]})
+    assert assemble(replace(evidence, probes=(*evidence.probes, probe))).findings[0].cause == "ptxas-unusable"
+
+
+def test_a_hostile_path_stays_one_word_of_a_command():
+    python = "/envs/$(reboot); 'x'/python"
+    command = assemble(recorded("library-missing", host={"python": python})).findings[0].fixes[0].code
+    assert shlex.split(command)[0] == python

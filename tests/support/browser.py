@@ -1,0 +1,128 @@
+"""Real JupyterLab or Notebook 7 in real Chromium, on loopback."""
+
+import json
+import socket
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
+
+import nbformat
+from playwright.sync_api import expect, sync_playwright
+
+from .needs import program, python_of
+from .site import PATIENCE, wait_until
+
+TOKEN = "not-a-secret"
+expect.set_options(timeout=PATIENCE * 1000)
+_SETTINGS = {
+    "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "@jupyterlab/apputils-extension/themes": {"adaptive-theme": True},
+    # Every cell is then in the page, on the screen or not.
+    "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
+}
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        path = program("chromium", "chromium-browser")
+        browser = playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+        yield browser
+        browser.close()
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+def request(url, token=None, method="GET"):
+    """The status and the body, without following a redirect. The status is 0 if nothing listens yet."""
+    opener = urllib.request.OpenerDirector()
+    opener.add_handler(urllib.request.HTTPHandler())
+    headers = {"Authorization": f"token {token}"} if token else {}
+    try:
+        with opener.open(urllib.request.Request(url, headers=headers, method=method), timeout=PATIENCE) as response:
+            return response.status, response.read().decode()
+    except (urllib.error.URLError, ConnectionError):
+        return 0, ""
+
+
+def settle_in(home):
+    for name, settings in _SETTINGS.items():
+        path = home / ".jupyter/lab/user-settings" / f"{name}.jupyterlab-settings"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(settings))
+
+
+def write_notebook(path, *sources):
+    cells = [nbformat.v4.new_code_cell(source.strip()) for source in sources]
+    kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernelspec}), path)
+
+
+def serve(site, application="jupyterlab", lab_extension=True, options=()):
+    """Returns the server's address."""
+    settle_in(site.home)
+    if not lab_extension:
+        (site.home / ".jupyter/labconfig").mkdir()
+        (site.home / ".jupyter/labconfig/page_config.json").write_text(
+            '{"disabledExtensions": {"jupyter-gpucheck": true}}'
+        )
+    port = free_port()
+    arguments = [
+        "--no-browser",
+        "--allow-root",
+        "--ip=127.0.0.1",
+        f"--port={port}",
+        f"--IdentityProvider.token={TOKEN}",
+    ]
+    arguments += ["--LabApp.news_url=", "--LabApp.extension_manager=readonly", "--ServerApp.port_retries=0", *options]
+    with open(site.folder / "server.log", "wb") as log:
+        site.start(python_of("dev"), "-m", application, *arguments, stdout=log, stderr=log)
+    url = f"http://127.0.0.1:{port}"
+    wait_until(lambda: request(f"{url}/api")[0] == 200, "the server")
+    return url
+
+
+class Notebook:
+    def __init__(self, page):
+        self.page = page
+        page.set_default_timeout(PATIENCE * 1000)
+        self.cells = page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-CodeCell")
+        self.dialog = page.locator(".jp-Dialog")
+
+    @classmethod
+    def open(cls, browser, url, **options):
+        notebook = cls(browser.new_page(viewport={"width": 1280, "height": 1000}, **options))
+        notebook.go(url)
+        return notebook
+
+    def go(self, url):
+        self.page.goto(url)
+        self.wait_for_kernel()
+
+    def wait_for_kernel(self):
+        expect(
+            self.page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-Notebook-ExecutionIndicator[data-status=idle]")
+        ).to_be_attached()
+
+    def menu(self, name, item):
+        self.page.get_by_role("menuitem", name=name, exact=True).click()
+        self.page.get_by_role("menuitem", name=item).first.click()
+
+    def run_all(self):
+        self.menu("Run", "Run All Cells")
+
+    def card(self, words, cell=-1):
+        card = self.cells.nth(cell).locator(".gpucheck-card")
+        expect(card.get_by_role("status").first).to_contain_text(words)
+        return card
+
+    def button(self, name, cell=-1):
+        return self.cells.nth(cell).get_by_role("button", name=name)
+
+    def confirm(self, name):
+        self.dialog.get_by_role("button", name=name).click()
+        expect(self.dialog).to_have_count(0)
