@@ -36,6 +36,19 @@ def of_cuda(number: int) -> str:
     return f"{number // 1000}.{number % 1000 // 10}" if 1000 <= number < 100_000 else ""
 
 
+def of_cuda_file(path: str) -> str:
+    """The CUDA release, as far as the name of a library or of its folder tells."""
+    for pattern in (
+        r"cuda[-/\\]v?(\d+)\.(\d+)",
+        r"libcudart\.so\.(\d+)(?:\.(\d+))?",
+        r"libcublas\.so\.(9|10)\.(0)$",
+        r"cudart64_(\d\d|9)(\d)?\.dll",
+    ):
+        if named := re.search(pattern, path, re.IGNORECASE):
+            return ".".join(filter(None, named.groups()))
+    return ""
+
+
 def of_cudnn(number: int) -> str:
     """8907 is cuDNN 8.9.7; from 9 on the minor has two digits, so 91002 is 9.10.2."""
     if not (1000 <= number < 9000 or 90_000 <= number < 1_000_000):

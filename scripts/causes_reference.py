@@ -31,18 +31,17 @@ _HEADINGS = {
 
 
 def _signs(cause: Cause) -> list[str]:
-    """The messages of its own file that the cause reads."""
+    """The messages that the cause reads, without the symptoms that many share."""
     found = [cause.argue.__globals__.get(name) for name in cause.argue.__code__.co_names]
     messages = [each for each in found if isinstance(each, Message) and each.role in (Role.FAILURE, Role.WARNING)]
-    source = inspect.getsource(inspect.getmodule(cause.argue) or inspect)
-    return [re.sub(r"\{[\w:]*\}", "…", each.templates[0].text) for each in messages if f'"{each.id}"' in source]
+    return [re.sub(r"\{[\w:]*\}", "…", each.templates[0].text) for each in messages]
 
 
 def _paragraphs() -> Iterator[str]:
     yield _INTRODUCTION
     for layer, heading in _HEADINGS.items():
         yield f"## {heading}"
-        for cause in (each for each in CAUSES.values() if each.layer is layer):
+        for cause in (CAUSES[id] for id in sorted(CAUSES) if CAUSES[id].layer is layer):
             yield f"### `{cause.id}`"
             yield inspect.getdoc(cause.argue) or ""
             yield "\n".join(f"- `{sign}`" for sign in _signs(cause))

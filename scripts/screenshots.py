@@ -15,7 +15,7 @@ IMAGES = ROOT / "docs/images"
 MACHINE = Machine(gpus=(Gpu(unlisted_mb=300),), cudnn_needs_mb=1200)
 CELL = """import numpy as np, tensorflow as tf
 tf.keras.layers.Conv2D(8, 3)(np.ones((16, 28, 28, 1), "float32"))"""
-_TRACEBACK_ABOVE = 96  # pixels
+_TRACEBACK_ABOVE = 92  # pixels
 
 
 def photograph(site: Any, browser: Any, theme: str) -> None:
@@ -23,7 +23,8 @@ def photograph(site: Any, browser: Any, theme: str) -> None:
     notebook = Notebook.open(browser, f"{serve(site)}/lab/tree/train.ipynb?token={TOKEN}", color_scheme=theme)
     page = notebook.page
     notebook.run_all()
-    notebook.button("Turn on memory growth").evaluate("button => button.scrollIntoView({block: 'center'})")
+    notebook.button("Turn on memory growth").evaluate("button => button.scrollIntoView({block: 'end'})")
+    page.locator(".jp-WindowedPanel-outer").evaluate("panel => panel.scrollTop += 60")
     card = notebook.card("left too little for cuDNN").bounding_box()
     buttons = page.locator(".gpucheck-controls").bounding_box()
     top = card["y"] - _TRACEBACK_ABOVE
@@ -36,7 +37,7 @@ def photograph(site: Any, browser: Any, theme: str) -> None:
     page.screenshot(path=IMAGES / f"card-{theme}.png", clip=clip)
 
     page.locator(".gpucheck-status").click()
-    page.get_by_role("button", name="Shut down train.ipynb").wait_for()
+    page.locator(".gpucheck-panel").get_by_text("idle for").wait_for()
     page.screenshot(
         path=IMAGES / f"panel-{theme}.png", clip={**page.locator(".gpucheck-panel").bounding_box(), "height": 210}
     )

@@ -1,6 +1,18 @@
 """Pure functions from evidence to findings, one file for each family. Importing a family registers it."""
 
-from . import compiler, devices, driver, libraries, memory, noise, program
+from . import builds, compiler, cudnn, devices, driver, libraries, memory, noise, program
 from .registry import CAUSES, MESSAGES
 
-__all__ = ["CAUSES", "MESSAGES", "compiler", "devices", "driver", "libraries", "memory", "noise", "program"]
+__all__ = [
+    "CAUSES",
+    "MESSAGES",
+    "builds",
+    "compiler",
+    "cudnn",
+    "devices",
+    "driver",
+    "libraries",
+    "memory",
+    "noise",
+    "program",
+]

@@ -81,7 +81,7 @@ class Case:
             return bool(self.probe("tensorflow").data["gpus"])
         if self.saw(symptoms.CANNOT_DLOPEN):
             return False
-        if self.saw(symptoms.POOL, symptoms.GPU_LISTED):
+        if self.saw(symptoms.POOL, symptoms.GPU_LISTED, symptoms.CUDNN_LOADED):
             return True
         return False if self.saw(symptoms.CUINIT_FAILED, symptoms.NONE_LISTED) else None
 
@@ -141,7 +141,8 @@ class Case:
 
     @property
     def needed_cuda(self) -> str:
-        named = self.build.cuda or self.value(symptoms.CUDA_IN_USE, "version")
+        opened = (versions.of_cuda_file(each.values["file"]) for each in self.all(symptoms.OPENED))
+        named = self.build.cuda or self.value(symptoms.CUDA_IN_USE, "version") or next(filter(None, opened), "")
         return versions.short(named) or tables.release(self.version).get("cuda", "")
 
     @property

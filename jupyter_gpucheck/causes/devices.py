@@ -11,6 +11,7 @@ from .case import Case
 from .driver import DRIVER_CONSISTENT, NOT_LOADED
 from .registry import (
     ANY_WORK,
+    BLAS,
     CONTEXT,
     CUDNN,
     LAUNCH,
@@ -247,6 +248,11 @@ def gpu_unsupported(case: Case) -> Answer:
         too_old and (not case.tensorflow_has_gpu or not case.live) and not case.topics - {NO_GPU}
     ):
         return Verdict("likely", title, "", evidence, fixes)
+    if case.topics & {CUDNN, BLAS} and versions.at_least(capability, "8") and versions.older(case.needed_cuda, "11"):
+        explanation = (
+            f"Its CUDA {case.needed_cuda} is older than this GPU, which cuBLAS and cuDNN know from CUDA 11 on."
+        )
+        return Verdict("likely", title, explanation, evidence, fixes, rank=-1)
     explanation = "So the driver has to compile them, which is slow and can fail."
     if case.saw(symptoms.PTX_FAILED):
         known = bool(built_for or case.saw(NEEDS_JIT))

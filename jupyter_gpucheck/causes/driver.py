@@ -16,6 +16,7 @@ NO_LIBCUDA = warning(
     "libcuda.so.1: cannot open shared object file",
     "Could not find 'nvcuda.dll'",
     "UNKNOWN ERROR (303)",
+    "cuInit: UNKNOWN ERROR (-1)",
     "was unable to find libcuda.so DSO",
 )
 NOT_LOADED = warning(
@@ -53,7 +54,9 @@ STAND_IN = warning(
     "UNKNOWN ERROR (804)",
 )
 NOT_READY = warning("not-ready", "CUDA_ERROR_SYSTEM_NOT_READY", "system not yet initialized", "UNKNOWN ERROR (802)")
-UNKNOWN_STATE = warning("unknown-state", "cuInit: CUDA_ERROR_UNKNOWN", "Failed to initialize NVML: Unknown Error")
+UNKNOWN_STATE = warning(
+    "unknown-state", "cuInit: CUDA_ERROR_UNKNOWN", "UNKNOWN ERROR (999)", "Failed to initialize NVML: Unknown Error"
+)
 INSUFFICIENT = failure(
     "insufficient-driver",
     LAUNCH,

@@ -53,7 +53,7 @@ def judge(case: Case, complete: bool = True) -> Judgement:
 
 def _ask_causes(case: Case) -> tuple[list[tuple[str, Verdict]], tuple[RuledOut, ...], list[str]]:
     verdicts, ruled_out, notes = [], [], []
-    for cause in sorted(CAUSES.values(), key=lambda cause: cause.layer):
+    for cause in sorted(CAUSES.values(), key=lambda cause: (cause.layer, cause.id)):
         if case.topics - {GPU} and case.topics.isdisjoint(cause.topics):
             continue
         try:
@@ -72,7 +72,7 @@ def _ask_causes(case: Case) -> tuple[list[tuple[str, Verdict]], tuple[RuledOut, 
 def _failed_otherwise(case: Case) -> bool:
     """A warning about the GPU does not make it the reason for every exception that follows."""
     others = [each for each in case.with_role(Role.OTHER) if each.source == "log"]
-    return case.failure_kind == "crash" or (bool(others) and not case.live and not case.saw(symptoms.EMPTY_LIST))
+    return case.failure_kind == "crash" or (bool(others) and not case.live and not case.saw(symptoms.WANTS_GPU))
 
 
 def _has_loose_end(case: Case) -> bool:

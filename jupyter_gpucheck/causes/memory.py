@@ -63,7 +63,7 @@ def _symptom(case: Case) -> str:
     return case.quote(
         *(NO_ROOM_FOR_CONTEXT, TENSOR_TOO_BIG, POOL_FULL, symptoms.LAUNCH_OUT_OF_MEMORY, symptoms.CUDNN_HANDLE),
         *(symptoms.BLAS_HANDLE, symptoms.NO_DNN, symptoms.NO_ALGORITHM, symptoms.RNN_UNAVAILABLE, symptoms.RNN_FAILED),
-        *(symptoms.BLAS_LAUNCH, symptoms.NO_CONFIG, ALLOCATOR_GAVE_UP),
+        *(symptoms.BLAS_LAUNCH, symptoms.NO_CONFIG, symptoms.CUDNN_CALL, ALLOCATOR_GAVE_UP),
     )
 
 

@@ -109,6 +109,7 @@ DRIVER_COMPILES = harmless(
     " cannot do without it.",
     "Relying on driver to perform ptx compilation",
     "Falling back to the CUDA driver for PTX compilation",
+    "We fallback to the NVIDIA driver for some compilation",
 )
 CUDART_OPTIONAL = harmless(
     "cudart-optional",
@@ -124,7 +125,10 @@ HOST_OUT_OF_MEMORY = unrelated(
     "std::bad_alloc",
     "MemoryError: Unable to allocate",
 )
-_EXCEPTIONS = ("Value", "Type", "Key", "Name", "Attribute", "Import", "OS", "Syntax", "NotFound", "InvalidArgument")
+_EXCEPTIONS = (
+    *("Value", "Type", "Key", "Name", "Attribute", "Import", "OS", "Syntax", "Index", "Runtime", "Assertion"),
+    *("NotFound", "InvalidArgument", "Unknown", "Unimplemented", "FailedPrecondition", "DataLoss", "OutOfRange"),
+)
 unrelated(
     "exception",
     "Traceback (most recent call last)",
@@ -133,6 +137,7 @@ unrelated(
     "INVALID_ARGUMENT:",
     "Incompatible shapes",
     "undefined symbol:",
+    "Illegal instruction (core dumped)",
     "Unknown image file format",
     *(f"{name}Error:" for name in _EXCEPTIONS),
 )

@@ -11,9 +11,9 @@ TOO_LATE = failure(
     CONFIG,
     *(f"{which} devices cannot be modified after being initialized" for which in ("Physical", "Visible", "Virtual")),
     "GPU options must be set at program startup",
-    "must be set at program startup{}GPU",
-    "is being mapped to multiple CUDA devices",
-    "is being mapped to multiple devices",
+)
+REMAPPED = failure(
+    "remapped", CONFIG, "is being mapped to multiple CUDA devices", "is being mapped to multiple devices"
 )
 FORKED = failure(
     "forked",
@@ -54,6 +54,7 @@ GPU_LACKS_OP = failure(
     "because no supported kernel for GPU devices is available",
     "No registered '{op:word}' OpKernel for 'GPU' devices",
     "No registered '{op:word}' OpKernel for GPU devices",
+    "colocated with a group of nodes that required incompatible device '{}GPU:",
     "Cannot use GPU when output.shape",
     "is not supported on GPU",
     "not implemented on GPU",
@@ -74,6 +75,8 @@ NCCL = failure(
     "NCCL: unhandled",
     "NCCL: internal error",
     "NCCL: invalid",
+    "ncclSystemError",
+    "ncclUnhandledCudaError",
     "NCCL operation {} failed",
     "Error invoking NCCL",
     "Error invoking AllReduce",
@@ -88,14 +91,14 @@ GROUP = failure("collective-group", COMMS, "is joining a group with", "Collectiv
 @cause("configured-too-late", Layer.PROGRAM, explains=(CONFIG,))
 def configured_too_late(case: Case) -> Answer:
     """A GPU setting came after TensorFlow had initialised the GPU."""
-    if not case.saw(TOO_LATE):
+    if not case.saw(TOO_LATE, REMAPPED):
         return None
     move = advice.restart("Before that, move the setting to the first cell, directly after `import tensorflow`.")
     return Verdict(
-        "confirmed",
+        "confirmed" if case.saw(TOO_LATE) else "likely",
         "This setting came after TensorFlow had started using the GPU",
         "The first operation fixes the settings, even a constant or building an LSTM layer, and so can an import.",
-        [case.quote(TOO_LATE)],
+        [case.quote(TOO_LATE, REMAPPED)],
         [move],
     )
 

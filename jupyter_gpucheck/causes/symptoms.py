@@ -41,6 +41,13 @@ NO_CONFIG = failure(
     "Autotuner could not find any supported configs",
     "No valid config found!",
 )
+CUDNN_CALL = failure(
+    "cudnn-call",
+    CUDNN,
+    *(f"CUDNN_STATUS_{name}" for name in ("EXECUTION_FAILED", "INTERNAL_ERROR", "NOT_INITIALIZED", "ALLOC_FAILED")),
+    "unknown cudnn status: {status:int}>",
+    unless_near=("Profiling failure", "cuDNN error: "),  # the second is PyTorch's wording
+)
 RNN_UNAVAILABLE = failure("rnn-unavailable", CUDNN, "Fail to find the dnn implementation")
 RNN_FAILED = failure(
     "rnn-failed",
@@ -63,7 +70,15 @@ BLAS_HANDLE = failure(
     "Unable to get Blas support",
     "Failed to initialize BLAS support",
 )
-BLAS_LAUNCH = failure("blas-launch", BLAS, "Blas {routine:word} launch failed", "failed to run cuBLAS routine")
+BLAS_LAUNCH = failure(
+    "blas-launch",
+    BLAS,
+    "Blas {routine:word} launch failed",
+    "failed to run cuBLAS routine",
+    "CUBLAS_STATUS_ALLOC_FAILED",
+    "CUBLAS_STATUS_NOT_INITIALIZED",
+    "CUBLAS_STATUS_EXECUTION_FAILED",
+)
 HANDLE_OUT_OF_MEMORY = warning("handle-out-of-memory", "CUDNN_STATUS_ALLOC_FAILED", "CUBLAS_STATUS_ALLOC_FAILED")
 POOL_SHRUNK = warning(
     "pool-shrunk",
@@ -75,7 +90,6 @@ LAUNCH_OUT_OF_MEMORY = failure(
     "launch-out-of-memory",
     MEMORY,
     "status: Internal: out of memory",
-    "Status: INTERNAL: out of memory",
     "Failed to load in-memory CUBIN{}CUDA_ERROR_OUT_OF_MEMORY",
     "failed with 'CUDA_ERROR_OUT_OF_MEMORY'",
     "failed call to cuMemAlloc_v2: CUDA_ERROR_OUT_OF_MEMORY",
@@ -127,22 +141,36 @@ OTHER_GPU_ERROR = failure(
     "Memcpy failed",
     "Error polling for event status",
     # TensorFlow carries on after these.
-    unless_near=("call to cuInit", "CUDA error: ", "Profiling failure", "cupti", *_POOL_BACKS_OFF),
+    unless_near=("call to cuInit", "Profiling failure", "cupti", *_POOL_BACKS_OFF),
 )
 
 CUINIT_FAILED = warning("cuinit-failed", "failed call to cuInit")
 NO_DEVICE = warning(
-    "no-device", "cuInit: CUDA_ERROR_NO_DEVICE", "no CUDA-capable device is detected", "No devices were found"
+    "no-device",
+    "cuInit: CUDA_ERROR_NO_DEVICE",
+    "no CUDA-capable device is detected",
+    "No devices were found",
+    "UNKNOWN ERROR (100)",
 )
 CANNOT_DLOPEN = warning("cannot-dlopen", "Cannot dlopen some GPU libraries")
-NONE_LISTED = warning("none-listed", "Num GPUs Available: 0", "No GPU devices available on machine")
+NONE_LISTED = warning(
+    "none-listed",
+    "Num GPUs Available: 0",
+    "No GPU devices available on machine",
+    "[PhysicalDevice(name='/physical_device:CPU:0', device_type='CPU')]",
+)
 
 POOL = fact(
     "pool",
     "device:GPU:{index:int} with {mb:int} MB memory",
     "device /device:GPU:{index:int} with {mb:int} MB memory",
 )
-GPU_LISTED = fact("gpu-listed", "name='/physical_device:GPU:0'", "Adding visible gpu devices: 0")
+GPU_LISTED = fact(
+    "gpu-listed",
+    "name='/physical_device:GPU:0'",
+    "Adding visible gpu devices: 0",
+    *(f"Num GPUs Available: {count}" for count in range(1, 9)),
+)
 XLA_GPU_LISTED = fact("xla-gpu-listed", "device:XLA_GPU:0")
 CAPABILITY = fact(
     "capability",
@@ -164,7 +192,6 @@ DRIVER_VERSION = fact(
 )
 CUDA_IN_USE = fact(
     "cuda-in-use",
-    "opened dynamic library libcudart.so.{version:version}",
     "; Toolkit: {version:version};",
     "cudatoolkit {version:version}",
 )
@@ -175,5 +202,9 @@ TENSORFLOW_VERSION = fact(
 ON_WINDOWS = fact("on-windows", ".dll", "\\site-packages\\")
 ON_WSL = fact("on-wsl", "/usr/lib/wsl/", "microsoft-standard", "Your kernel may have been built without NUMA support")
 GROWTH_ON = fact("growth-on", "because the TF_FORCE_GPU_ALLOW_GROWTH environment variable is set")
-# What `gpus[0]` raises when there is no GPU.
-EMPTY_LIST = fact("empty-list", "IndexError: list index out of range")
+# The program's own way of failing when there is no GPU.
+WANTS_GPU = fact(
+    "wants-gpu",
+    *(f"{devices}[0]{{}}IndexError" for devices in ("gpus", "devices", "'GPU')", '"GPU")')),
+    *("No GPU", "GPU not found", "GPU is not available", "GPU not available", "requires a GPU"),
+)

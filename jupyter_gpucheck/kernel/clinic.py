@@ -110,9 +110,11 @@ class Clinic:
             self._conclude(report, cell, self._new_card())
             self._open = incident
 
-    def close(self) -> None:
+    def stop(self) -> None:
         if self._diagnosis:
             self._diagnosis.stop()
+
+    def retire_card(self) -> None:
         if self._card:
             self._card.retire()
 
@@ -207,8 +209,7 @@ class Clinic:
                 again = "This is the same failure as before, so nothing was probed. %gpucheck checks again."
                 self.present(replace(earlier.report, context=(*earlier.report.context, again)))
                 return earlier.report
-        if earlier:
-            earlier.stop()
+        self.stop()
         card = self._new_card() if show else None
 
         def update(report: Report) -> None:
@@ -258,8 +259,7 @@ class Clinic:
             card.show(report)
 
     def _new_card(self) -> Card:
-        if self._card:
-            self._card.retire()
+        self.retire_card()
         self._card = Card(self._shell, self._redactor, self._on_click)
         return self._card
 

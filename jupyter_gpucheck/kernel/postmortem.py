@@ -7,7 +7,7 @@ import time
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..causes.libraries import LOAD_WAS_FATAL
+from ..causes.loading import LOAD_WAS_FATAL
 from ..evidence.records import Evidence, Failure
 from ..fixes import files
 from . import incidents, record

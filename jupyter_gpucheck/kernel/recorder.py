@@ -29,7 +29,7 @@ class Recorder:
         for folder in record.abandoned():
             if time.time() - record.last_used(folder) > _RECORDS_LAST:
                 record.remove(folder)
-        self._pid, self._size, self._cell_start = os.getpid(), 0, 0
+        self._size = self._cell_start = 0
         self._answers = threading.Semaphore(0)
         self._lock = threading.Lock()
         self._recording = True
@@ -75,8 +75,6 @@ class Recorder:
         return record.read_log(self.folder, self._cell_start)
 
     def close(self) -> None:
-        if os.getpid() != self._pid:  # a forked worker that exits
-            return
         self.sync()
         self._stop()
         # The child ends by itself once the last process that writes to it has gone.

@@ -42,7 +42,9 @@ class Session:
         # wurlitzer redirects it for the length of each cell.
         self._usual_stderr = None if "wurlitzer" in sys.modules else _stderr_identity()
         self._drop_default_growth: Callable[[], None] = lambda: None
-        self._undo = ExitStack()
+        self._undo = ExitStack()  # at unloading
+        self._resources = ExitStack()  # at exit too; the buttons stay, as the lab extension's work with any kernel
+        self._pid = os.getpid()
         self.commands = CommandWatch(self._undo)
         self._undo.callback(ImportWatch(self._before_import, self._after_import).close)
         for event, callback in (("pre_run_cell", self._before_cell), ("post_run_cell", self._after_cell)):
@@ -51,8 +53,7 @@ class Session:
         shell.register_magic_function(self._magic, "line", "gpucheck")
         self._undo.callback(shell.magics_manager.magics["line"].pop, "gpucheck", None)
         self._undo.callback(vars(shell.magics_manager.user_magics).pop, "gpucheck", None)
-        atexit.register(self.close)
-        self._pid = os.getpid()
+        atexit.register(self._release)
 
     @cached_property
     def key(self) -> str:
@@ -75,7 +76,8 @@ class Session:
         from .clinic import Clinic
 
         clinic = Clinic(self)
-        self._undo.callback(clinic.close)
+        self._resources.callback(clinic.stop)
+        self._undo.callback(clinic.retire_card)
         return clinic
 
     def begin(self) -> None:
@@ -97,9 +99,14 @@ class Session:
             self._after_import()
 
     def close(self) -> None:
-        atexit.unregister(self.close)
+        atexit.unregister(self._release)
+        self._release()
+        self._undo.close()
+
+    @guarded
+    def _release(self) -> None:
         if os.getpid() == self._pid:  # not in a forked worker
-            self._undo.close()
+            self._resources.close()
 
     def _magic(self, line: str) -> None:
         """Find out why TensorFlow fails on the GPU. `%gpucheck help` lists what it can do."""
@@ -194,7 +201,7 @@ class Session:
             self.settings = self.settings._replace(record_log=False)
             tell(f"TensorFlow's log is not kept, so a diagnosis has less to go on: {error}")
             return
-        self._undo.callback(self.recorder.close)
+        self._resources.callback(self.recorder.close)
         self.recorder.begin_cell(self.cell, self.treatment.applied_in_time())
 
 

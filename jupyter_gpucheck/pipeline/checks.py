@@ -7,7 +7,8 @@ import re
 from .. import versions
 from ..causes.case import Case
 from ..causes.compiler import usable_ptxas
-from ..causes.libraries import accepts_cudnn, unloadable
+from ..causes.cudnn import accepts_cudnn
+from ..causes.loading import unloadable
 from ..evidence.records import Probe
 from ..report import Check, CheckState
 from ..words import count, listing

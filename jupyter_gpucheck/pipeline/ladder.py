@@ -9,7 +9,7 @@ from ..causes import symptoms
 from ..causes.budget import PLENTY_FREE_MB
 from ..causes.case import OPERATIONS, Case
 from ..causes.judge import not_covered
-from ..causes.libraries import unloadable
+from ..causes.loading import unloadable
 from ..causes.registry import BLAS, COMMS, CONFIG, CONTEXT, CUDNN, GPU, LAUNCH, MEMORY, NO_GPU, OP, XLA
 from ..evidence import build, compiler, host, libraries
 from ..evidence.records import Evidence, Probe
@@ -148,9 +148,13 @@ def _allocate(work: Investigation, uuid: str) -> None:
         variables = {"CUDA_VISIBLE_DEVICES": uuid} if case.gpu and uuid and not case.gpu.mig else {}
         # Only on an idle GPU may it reserve the memory as the user's program does.
         variables.update({} if _is_idle(case) else {"TF_FORCE_GPU_ALLOW_GROWTH": "true"})
-        failed = _run_tensorflow(work, _operations(work), variables)
-        if failed and _is_idle(case):
-            trials.memory_growth(work, failed, variables)
+        pending = _operations(work)
+        while failed := _run_tensorflow(work, pending, variables):
+            if _is_idle(case):
+                trials.memory_growth(work, failed, variables)
+            pending = pending[pending.index(failed) + 1 :]
+            if not (work.deep and pending):
+                break
 
 
 def _operations(work: Investigation) -> tuple[str, ...]:

@@ -8,8 +8,9 @@ import sys
 from .. import versions
 from ..causes import budget
 from ..causes.compiler import usable_ptxas
+from ..causes.cudnn import accepts_cudnn
 from ..causes.judge import judge
-from ..causes.libraries import accepts_cudnn, unloadable
+from ..causes.loading import unloadable
 from ..evidence import compiler
 from ..evidence.libraries import DRIVER_FILES, files_named_in, is_stand_in
 from ..evidence.records import Library, Probe
@@ -23,7 +24,8 @@ _MOST_CANDIDATES = 3
 
 
 def memory_growth(work: Investigation, operation: str, variables: dict[str, str]) -> None:
-    if budget.grows(work.case) or not _suspects(work, "memory-preallocated"):
+    done = work.case.probe("memory-growth").outcome != "skipped"
+    if done or budget.grows(work.case) or not _suspects(work, "memory-preallocated"):
         return
     work.progress(work.evidence, "memory-growth")
     timeout = work.settings.tensorflow_timeout

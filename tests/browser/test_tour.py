@@ -18,7 +18,6 @@ def test_a_newcomer_watches_a_failure_get_cured(site, browser):
         "--ip=127.0.0.1",
         f"--port={port}",
         f"--IdentityProvider.token={TOKEN}",
-        "--LabApp.news_url=",
     ]
     plain = {name: site.environ[name] for name in ("PATH", "HOME", "TMPDIR")}
     site.start(python_of("dev"), "-m", "tests.simulator.tour", *options, cwd=ROOT, env=plain)

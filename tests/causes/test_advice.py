@@ -41,7 +41,7 @@ OLD_BUILD = {"version": "2.10.1", "cuda": "11.2", "cudnn": "8"}
     [
         ({}, {}, "pip install 'tensorflow[and-cuda]==2.22.0'"),
         ({}, {"version": "2.16.1"}, "pip install 'tensorflow[and-cuda]==2.16.2'"),
-        ({}, {"version": "2.99.0", "cuda": "14.1"}, "Install CUDA 14.1"),
+        ({}, {"version": "2.99.0"}, "[and-cuda]==2.99.0"),
         (
             {"traits": ("conda",), "prefix": "/envs/a b"},
             OLD_BUILD,

@@ -87,7 +87,7 @@ def test_forked_workers_write_and_exit_without_ending_the_recording(site, kernel
 def work(number):
     os.write(2, b'worker %d\\n' % number)
     from jupyter_gpucheck.kernel import extension
-    extension.session_of(get_ipython()).close()  # as at a normal exit
+    extension.session_of(get_ipython())._release()  # as atexit does
 workers = [multiprocessing.get_context('fork').Process(target=work, args=(number,)) for number in range(4)]
 for worker in workers: worker.start()
 for worker in workers: worker.join()

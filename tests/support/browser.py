@@ -14,6 +14,11 @@ from .site import PATIENCE, wait_until
 
 TOKEN = "not-a-secret"
 expect.set_options(timeout=PATIENCE * 1000)
+_KERNEL_IS_READY = """() => {
+    const session = window.jupyterapp?.shell.currentWidget?.sessionContext;
+    const kernel = session?.session?.kernel;
+    return session?.isReady && kernel?.connectionStatus === 'connected' && kernel.status === 'idle';
+}"""
 _SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "@jupyterlab/apputils-extension/themes": {"adaptive-theme": True},
@@ -54,6 +59,11 @@ def settle_in(home):
         path = home / ".jupyter/lab/user-settings" / f"{name}.jupyterlab-settings"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(settings))
+    # Nothing is fetched from outside, and the page lets a test ask about its kernel.
+    application = {"expose_app_in_browser": True}
+    offline = {"news_url": None, "extension_manager": "readonly"}
+    configuration = {"LabApp": {**application, **offline}, "JupyterNotebookApp": application}
+    (home / ".jupyter/jupyter_server_config.json").write_text(json.dumps(configuration))
 
 
 def write_notebook(path, *sources):
@@ -78,7 +88,7 @@ def serve(site, application="jupyterlab", lab_extension=True, options=()):
         f"--port={port}",
         f"--IdentityProvider.token={TOKEN}",
     ]
-    arguments += ["--LabApp.news_url=", "--LabApp.extension_manager=readonly", "--ServerApp.port_retries=0", *options]
+    arguments += ["--ServerApp.port_retries=0", *options]
     with open(site.folder / "server.log", "wb") as log:
         site.start(python_of("dev"), "-m", application, *arguments, stdout=log, stderr=log)
     url = f"http://127.0.0.1:{port}"
@@ -104,13 +114,12 @@ class Notebook:
         self.wait_for_kernel()
 
     def wait_for_kernel(self):
-        expect(
-            self.page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-Notebook-ExecutionIndicator[data-status=idle]")
-        ).to_be_attached()
+        """The page says “idle” before it has one, and then ignores a request to run."""
+        self.page.wait_for_function(_KERNEL_IS_READY)
 
     def menu(self, name, item):
         self.page.get_by_role("menuitem", name=name, exact=True).click()
-        self.page.get_by_role("menuitem", name=item).first.click()
+        self.page.locator(".lm-Menu").get_by_text(item, exact=True).click()
 
     def run_all(self):
         self.menu("Run", "Run All Cells")

@@ -35,7 +35,6 @@ c.JupyterHub.bind_url, c.JupyterHub.hub_bind_url, c.ConfigurableHTTPProxy.api_ur
 c.ConfigurableHTTPProxy.command = [{proxy!r}]
 c.Spawner.home_dir_template = {homes!r}
 c.Spawner.environment = {environ!r}
-c.Spawner.args = ["--LabApp.news_url=", "--LabApp.extension_manager=readonly"]
 c.Spawner.start_timeout = c.Spawner.http_timeout = 170
 """
 

@@ -25,6 +25,7 @@ NO_HANDLE = f"{OLD}Could not create cudnn handle: CUDNN_STATUS_INTERNAL_ERROR"
 OLD_CUDNN = (
     f"{NEW}Loaded runtime CuDNN library: 8.0.5 but source was compiled with: 8.1.0.  CuDNN library needs to have"
 )
+AMPERE_ON_CUDA_10 = "Successfully opened dynamic library cudart64_101.dll\nname: RTX 3080 computeCapability: 8.6"
 OOM = "OOM when allocating tensor with shape[512,256,256,64] and type float on /job:localhost/replica:0/task:0/device:"
 
 # (log, cause, confidence)
@@ -33,13 +34,18 @@ DIAGNOSED = [
     (NO_HANDLE, "memory-preallocated", "possible"),
     (f"{OLD}failed to create cublas handle: CUBLAS_STATUS_ALLOC_FAILED", "memory-preallocated", "likely"),
     (f"{pool(210, 7.79)}\n{NO_HANDLE}", "memory-held-elsewhere", "likely"),
-    (f"{pool(210, 7.79)}\n{OOM}GPU:0 by allocator GPU_0_bfc", "memory-held-elsewhere", "likely"),
+    (f"{pool(210, 15.7)}\n{OOM}GPU:0 by allocator GPU_0_bfc", "memory-held-elsewhere", "likely"),
     ("InternalError: cudaSetDevice() on GPU:1 failed. Status: out of memory", "memory-held-elsewhere", "likely"),
     (f"ResourceExhaustedError: {OOM}GPU:0 by allocator GPU_0_bfc", "out-of-memory", "likely"),
     (f"{pool(5300, 5.79)}\n{OOM}GPU:0 by allocator GPU_0_bfc", "out-of-memory", "confirmed"),
     ("RESOURCE_EXHAUSTED: Out of memory while trying to allocate 9663676416 bytes.", "out-of-memory", "likely"),
     (f"{not_loaded('libcusparse.so.11')}\n{OLD}{NO_GPU}", "library-missing", "likely"),
     (f"{NEW}{NO_GPU}", "library-missing", "likely"),
+    (
+        f"{NEW}{NO_GPU}\nTraceback (most recent call last):\n    use(gpus[0])\nIndexError: list",
+        "library-missing",
+        "likely",
+    ),
     ("ImportError: libcublas.so.9.0: cannot open shared object file: No such file", "library-missing", "likely"),
     ("Could not load library cudnn_cnn_infer64_8.dll. Error code 126", "library-missing", "likely"),
     (f"{not_loaded('libcudart.so.11.0', '/usr/local/cuda-12.1/lib64')}\n{NO_GPU}", "cuda-version-mismatch", "likely"),
@@ -57,6 +63,7 @@ DIAGNOSED = [
     (f"{OLD}failed call to cuInit: CUDA_ERROR_UNKNOWN: unknown error", "driver-stuck", "likely"),
     ("NVRM: Xid (PCI:0000:01:00): 79, GPU has fallen off the bus.", "hardware-fault", "likely"),
     ("Status: no kernel image is available for execution on the device", "gpu-unsupported", "likely"),
+    (f"{AMPERE_ON_CUDA_10}\nInternalError: Blas GEMM launch failed : a.shape=(8, 8)", "gpu-unsupported", "likely"),
     (f"{NEW}INTERNAL: libdevice not found at ./libdevice.10.bc", "libdevice-missing", "confirmed"),
     ("INTERNAL: XLA requires ptxas version 11.8 or higher", "ptxas-unusable", "likely"),
     (
@@ -83,5 +90,7 @@ QUIET = [
     ("libcurl.so.4: cannot open shared object file", "ok"),
     (f"ResourceExhaustedError: {OOM}CPU:0 by allocator cpu", "not-gpu"),
     (f"{NEW}{NO_GPU}\nTraceback (most recent call last):\nValueError: Shapes (3,) and (4,) differ", "not-gpu"),
+    (f"{NEW}Failed to allocate device memory of 4GiB (4 bytes): RESOURCE_EXHAUSTED: : CUDA_ERROR_OUT_OF_MEMORY", "ok"),
+    (f"{NEW}{NO_GPU}\n    return words[0]\nIndexError: list index out of range", "not-gpu"),
     ("CUDNN_STATUS_MAPPING_ERROR in cudnnSetStream", "unknown"),
 ]

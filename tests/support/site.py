@@ -11,7 +11,7 @@ import psutil
 from ..simulator import Machine
 from .needs import python_of
 
-PATIENCE = 180
+PATIENCE = int(os.environ.get("TEST_PATIENCE", 180))  # seconds; lower it to see a failing test sooner
 _INHERITED = ("PATH", "LANG", "LC_ALL", "TZ")
 _HOLD = """
 import ctypes, sys

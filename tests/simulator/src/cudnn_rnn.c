@@ -90,7 +90,7 @@ int cudnnGetRNNWeightParams(void *handle, struct rnn *rnn, int layer, size_t byt
 }
 
 int cudnnGetRNNTempSpaceSizes(void *handle, void *rnn, int mode, void *x, size_t *workspace, size_t *reserve) {
-  if (reserve) *reserve = 0;
+  if (reserve) *reserve = 64; /* with none, TensorFlow leaves an output unset */
   if (workspace) *workspace = 0;
   return 0;
 }
@@ -98,4 +98,10 @@ int cudnnGetRNNTempSpaceSizes(void *handle, void *rnn, int mode, void *x, size_t
 int cudnnGetTensorNdDescriptor(struct tensor *tensor, int room, int *type, int *rank, int *sizes) {
   int format;
   return cudnnGetFilterNdDescriptor(tensor, room, type, &format, rank, sizes);
+}
+
+int cudnnGetRNNDescriptor_v8(struct rnn *rnn, int *algorithm, int *cell, int *bias, int *direction, int *input_mode,
+                             int *type, int *precision, int *math, int *inputs, int *units, int *projection) {
+  *units = *projection = rnn->units;
+  return 0;
 }

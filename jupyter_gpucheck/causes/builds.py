@@ -1,0 +1,71 @@
+"""The build has no CUDA support."""
+
+from __future__ import annotations
+
+from .. import versions
+from ..report import Fix
+from . import advice, symptoms
+from .case import Case
+from .loading import NOT_LOADED
+from .registry import ANY_WORK, Answer, Layer, Verdict, cause, fact, warning
+
+CPU_BUILD = warning(
+    "cpu-build",
+    "The requested device appears to be a GPU, but CUDA is not enabled",
+    "GPU support is not available on native Windows",
+    "is_built_with_cuda() False",
+    "Built with CUDA: False",
+    "('is_cuda_build', False)",
+    "'is_cuda_build': False",
+)
+CPU_PACKAGE = fact(
+    "cpu-package",
+    *(f"tensorflow{dash}{name}" for dash in "-_" for name in ("cpu", "intel")),
+    *(
+        f"tensorflow{name} {{version:version}} {build}_py"
+        for name in ("", "-base")
+        for build in ("cpu", "mkl", "eigen")
+    ),
+)
+NO_GPU_KERNELS = fact("no-gpu-kernels", "Registered kernels: <no registered kernels>")
+
+
+@cause("cpu-only-build", Layer.INSTALL, explains=ANY_WORK)
+def cpu_only_build(case: Case) -> Answer:
+    """This TensorFlow has no GPU support: `tensorflow-cpu`, a CPU build from conda, or native Windows after 2.10."""
+    if case.build.kind == "cpu":
+        reason = "Releases after 2.10 have none on native Windows." * _past_windows_support(case)
+        evidence = [f"{case.build.distribution} says that it was built without CUDA"]
+        return Verdict("confirmed", f"This {case.tensorflow} has no GPU support", reason, evidence, [_gpu_build(case)])
+    if case.live or case.tensorflow_has_gpu or case.saw(symptoms.CUINIT_FAILED, symptoms.CANNOT_DLOPEN, NOT_LOADED):
+        return None
+    lacks_kernels = case.saw(NO_GPU_KERNELS) and case.saw(symptoms.GPU_ABSENT)
+    sure = case.saw(CPU_BUILD) or lacks_kernels or (case.lacks_gpu_unexplained and case.saw(CPU_PACKAGE))
+    if not sure and not case.lacks_gpu_unexplained:
+        return None
+    return Verdict(
+        "likely" if sure else "possible",
+        "This TensorFlow has no GPU support" if sure else "This TensorFlow may have no GPU support",
+        "That holds for tensorflow-cpu, for conda's CPU builds, and on native Windows after 2.10.",
+        [case.quote(CPU_BUILD, CPU_PACKAGE, NO_GPU_KERNELS), case.quote(symptoms.GPU_ABSENT, symptoms.NONE_LISTED)],
+        [_gpu_build(case)],
+        "See what tf.test.is_built_with_cuda() says.",
+    )
+
+
+def _past_windows_support(case: Case) -> bool:
+    return case.windows and not versions.older(case.version, "2.11")
+
+
+def _gpu_build(case: Case) -> Fix:
+    title = "Install a build with GPU support"
+    if _past_windows_support(case):
+        return advice.use_wsl()
+    if case.build.from_conda:
+        return advice.say("install-gpu-build", title, shell=advice.conda(case, "tensorflow=*=cuda*"))
+    if versions.older(case.version, "2.1"):
+        wanted = f"tensorflow-gpu=={case.version}"
+    else:
+        wanted = f"tensorflow=={case.version}" if case.windows else "tensorflow[and-cuda]"
+    remove = advice.pip(case, case.build.distribution if case.live else "tensorflow-cpu", verb="uninstall")
+    return advice.say("install-gpu-build", title, shell=f"{remove}\n{advice.pip(case, wanted)}")

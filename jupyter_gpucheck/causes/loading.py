@@ -1,0 +1,77 @@
+"""Which libraries TensorFlow does not get, by the disk or by its log."""
+
+from __future__ import annotations
+
+import re
+
+from .. import versions
+from ..evidence.libraries import DRIVER_FILES
+from ..evidence.records import Library
+from ..report import Confidence
+from . import noise, symptoms
+from .case import Case
+from .registry import NO_GPU, fact, failure, warning
+
+NOT_LOADED = warning(
+    "library-not-loaded",
+    "Could not load dynamic library '{file:file}'",
+    "Could not dlopen library '{file:file}'",
+    "Couldn't open CUDA library {file:file}",
+    "{file:file}: cannot open shared object file",
+)
+LOAD_WAS_FATAL = failure(
+    "library-load-fatal",
+    NO_GPU,
+    "ImportError: {file:file}: cannot open",
+    "Could not find '{file:file}'",
+    "Could not load library {file:file}. Error",
+    "Could not locate {file:file}. Please",
+    "Unable to load any of {{}{file:file}",
+)
+GPU_ON_PATH = fact("gpu-on-path", "LD_LIBRARY_PATH: {}nvidia", "LD_LIBRARY_PATH: {}/cuda")
+
+SETTLE = "Run `gpucheck` on that machine: it looks for the files."
+
+
+def unloadable(case: Case) -> list[Library]:
+    """What TensorFlow needs and does not get, on a live machine."""
+    probe = case.probe("libraries")
+    errors = probe.data.get("errors", {})
+    blamed = {library.needed_by for library in case.evidence.libraries}
+
+    def is_lacking(library: Library) -> bool:
+        if library.name == "cuda":  # with no copy anywhere, it is the driver that is missing
+            return not library.path and bool(library.copies)
+        if library.name in DRIVER_FILES:
+            needed = (
+                case.passed("driver") and case.tensorflow_has_gpu is False and versions.at_least(case.version, "2.22")
+            )
+            return not library.path and (needed or bool(library.copies and not case.library("cuda").path))
+        if library.needed_by or (library.copies and not library.path):
+            return True
+        return library.name in errors and library.file not in blamed if "errors" in probe.data else not library.path
+
+    lacking = list(filter(is_lacking, case.evidence.libraries))
+    if case.tensorflow_has_gpu:  # then it got all that it checks, wherever from
+        return [library for library in lacking if library.needed_by]
+    return lacking
+
+
+def unloadable_in_log(case: Case) -> list[str]:
+    files = [each.values["file"] for each in case.all(LOAD_WAS_FATAL, NOT_LOADED)]
+    files = [file for file in dict.fromkeys(files) if not re.match(r"libcuda\.|nvcuda", file)]
+    if case.saw(LOAD_WAS_FATAL, symptoms.CANNOT_DLOPEN) or case.topics:
+        return files
+    # Without the driver, or on a machine that is not meant to have a GPU, these are to be expected.
+    only_at_import = case.saw(noise.CUDART_OPTIONAL) and len(files) == 1 and not case.saw(GPU_ON_PATH)
+    return [] if case.tensorflow_has_gpu or case.saw(symptoms.CUINIT_FAILED) or only_at_import else files
+
+
+def how_sure(case: Case) -> Confidence:
+    """Our search of the disk may differ from TensorFlow's, so it takes TensorFlow's word to be sure."""
+    agrees = case.tensorflow_has_gpu is False or case.saw(LOAD_WAS_FATAL)
+    return "confirmed" if agrees and case.probe("libraries").outcome in ("passed", "failed") else "likely"
+
+
+def consequence(case: Case) -> str:
+    return "" if case.saw(LOAD_WAS_FATAL) or case.tensorflow_has_gpu else "So TensorFlow runs on the CPU."
