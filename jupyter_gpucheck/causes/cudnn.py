@@ -43,7 +43,7 @@ def cudnn_version_mismatch(case: Case) -> Answer:
         needed, loaded = (_as_version(rejected.values[name]) for name in ("needed", "loaded"))
     source = f"Loaded from {library.path}" * bool(library.path) + f" ({library.origin})" * bool(library.origin)
     fixes = [offers.after_trial(case, "library-path", "Loads a suitable copy that is already on this machine.")]
-    fixes += [_unshadow(library), advice.install_cudnn(case, needed), *offers.cpu(case)]
+    fixes += [advice.install_cudnn(case, needed), _unshadow(library), *offers.cpu(case)]
     if rejected or (needed and loaded and not accepts_cudnn(needed, loaded)):
         verb = "is too old for" if versions.older(loaded, needed) else "does not suit"
         evidence = [source, f"This build needs {versions.short(needed)} or a later {versions.parse(needed)[0]}.x"]
@@ -70,7 +70,7 @@ def _suspect_cudnn(case: Case, fixes: list[Fix | None]) -> Answer:
     if any("cudnn" in file for file in files) or (case.saw(symptoms.CANNOT_DLOPEN) and not files):
         evidence = [case.quote(NOT_LOADED, symptoms.CANNOT_DLOPEN)]
         return Verdict(
-            "possible", "cuDNN may be installed in another major version", "", evidence, fixes[2:3], SETTLE, 1
+            "possible", "cuDNN may be installed in another major version", "", evidence, fixes[1:2], SETTLE, 1
         )
     # Where the handle fails, the version has already been accepted.
     if CUDNN not in case.topics or case.saw(symptoms.CUDNN_HANDLE):
@@ -103,6 +103,6 @@ def _unshadow(library: Library) -> Fix | None:
         detail = "Each wants its own cuDNN, and a process can load only one."
         return advice.say("separate-environments", "Keep PyTorch and TensorFlow in separate environments", detail)
     if "LD_LIBRARY_PATH" in library.origin:
-        detail = "A cuDNN there wins over the one that pip installs."
-        return advice.say("unshadow-cudnn", f"Take {os.path.dirname(library.path)} off LD_LIBRARY_PATH", detail)
+        detail = "It comes first on LD_LIBRARY_PATH, so it wins over the one that pip installs."
+        return advice.say("unshadow-cudnn", f"Take the cuDNN in {os.path.dirname(library.path)} off the path", detail)
     return None

@@ -200,7 +200,7 @@ TENSORFLOW_VERSION = fact(
     "tensorflow-version", "TensorFlow version: {version:version}", "tensorflow=={version:version}"
 )
 ON_WINDOWS = fact("on-windows", ".dll", "\\site-packages\\")
-ON_WSL = fact("on-wsl", "/usr/lib/wsl/", "microsoft-standard", "Your kernel may have been built without NUMA support")
+ON_WSL = fact("on-wsl", "/usr/lib/wsl/", "microsoft-standard")
 GROWTH_ON = fact("growth-on", "because the TF_FORCE_GPU_ALLOW_GROWTH environment variable is set")
 # The program's own way of failing when there is no GPU.
 WANTS_GPU = fact(

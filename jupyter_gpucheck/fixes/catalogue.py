@@ -75,11 +75,12 @@ def _free_code(setting: Setting) -> str:
 
 def _library_code(setting: Setting) -> str:
     listed = "".join(f"    {path!a},\n" for path in setting.paths)
-    lines = ["path = os.path.expanduser(path)"]
+    lines, load = ["path = os.path.expanduser(path)"], "ctypes.CDLL(path)"
     if any(path.lower().endswith(".dll") for path in setting.paths):
         lines += ['os.environ["PATH"] = os.path.dirname(path) + os.pathsep + os.environ["PATH"]']
         lines += ["os.add_dll_directory(os.path.dirname(path))"]
-    body = "".join(f"\n    {line}" for line in (*lines, "ctypes.CDLL(path)"))
+        load = "ctypes.CDLL(path, winmode=8)  # searches as TensorFlow does"
+    body = "".join(f"\n    {line}" for line in (*lines, load))
     return f"import ctypes, os\n\n# Before TensorFlow is imported\nfor path in [\n{listed}]:{body}"
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import sys
 from contextlib import ExitStack
@@ -10,6 +9,7 @@ from typing import Any, Callable
 
 from ..evidence import runtime, visibility
 from ..evidence.subject import launch_environ
+from ..probes.child import bindings
 from .catalogue import REMEDIES, works_at
 from .setting import HERE, Refused, Setting
 
@@ -35,15 +35,14 @@ class Process:
         _check(setting)
         stage = runtime.stage()
         self.revert(setting.id)
+        variables = REMEDIES[setting.id].variables(setting, os.environ) if setting.outlasts_the_kernel else {}
+        before = {name: os.environ.get(name) for name in READ_ONCE if name in variables or stage == "initialised"}
         with ExitStack() as undo:
+            for name, value in variables.items():
+                undo.callback(set_variable(name, value))
             in_time = works_at(setting, stage) and _act(setting, stage, ordinal, undo)
-            if stage == "initialised":
-                self.note_start()
-            if setting.outlasts_the_kernel:
-                for name, value in REMEDIES[setting.id].variables(setting, os.environ).items():
-                    if not in_time and name in READ_ONCE:
-                        self._as_read.setdefault(name, os.environ.get(name))
-                    undo.callback(set_variable(name, value))
+            if not in_time:
+                self._as_read = {**before, **self._as_read}
             self._undo[setting.id] = undo.pop_all()
         self.applied[setting.id] = setting
         if in_time:
@@ -137,7 +136,7 @@ def _act(setting: Setting, stage: str, ordinal: Callable[[], int | None], undo: 
             try:
                 if sys.platform == "win32":  # the Store's Python ignores PATH
                     undo.enter_context(os.add_dll_directory(os.path.dirname(path)))
-                ctypes.CDLL(path)
+                bindings.load(path, path)  # as in the trial
             except OSError as error:
                 raise Refused(f"{path} does not load: {error}") from None
     return True

@@ -74,7 +74,7 @@ def test_a_reopened_notebook_shows_its_diagnosis_and_its_buttons(site, notebook_
     (site.home / "copy.ipynb").write_text(saved.read_text().replace("VALID", "VALID" if trusted else "SAME"))
     notebook.go(f"{notebook.url}/lab/workspaces/other/tree/copy.ipynb")
     card = notebook.card("left too little for cuDNN")
-    assert card.get_by_role("img").first.locator("span").first.bounding_box()["width"] > 300
+    assert card.locator("span:empty").first.bounding_box()["width"] > 300
     expect(notebook.cells.last).not_to_contain_text("model not found")
     notebook.button("Turn on memory growth").click()
     expect(notebook.dialog).to_contain_text("This card is out of date")

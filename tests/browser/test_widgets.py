@@ -21,7 +21,7 @@ def test_fail_click_restart_and_see_that_it_worked(notebook_on, machine, button,
     notebook = notebook_on(machine, "%load_ext gpucheck", CONVOLUTION, lab_extension=False)
     notebook.run_all()
     if machine is FIRST_TAKEN:
-        notebook.cells.last.locator(".widget-dropdown select").select_option(label="GPU 1, Simulated GPU: 12.0 GB free")
+        notebook.cells.last.locator(".widget-dropdown select").select_option(index=0)
     notebook.cells.last.locator("button.jupyter-button", has_text=button).click()
     notebook.button("Restart and re-run").click()
     notebook.confirm("Restart")

@@ -14,12 +14,16 @@ tf.raw_ops.ResizeNearestNeighborGrad(grads=np.ones((1, 4, 4, 1), "float32"), siz
 ALL_REDUCE = f"""{IMPORT}
 add_up = tf.function(lambda: tf.distribute.get_replica_context().all_reduce("sum", tf.ones([2])))
 tf.distribute.MirroredStrategy().run(add_up)"""
-FORKS = f"""{LISTING}
-import os, sys
-if os.fork() == 0:
+FORKS = """
+import ctypes, os, sys
+ctypes.CDLL("libcuda.so.1").cuInit(0)
+if os.fork():
+    sys.exit(os.wait()[1] != 0)
+import tensorflow as tf
+tf.config.set_soft_device_placement(False)
+with tf.device("/GPU:0"):
     tf.ones([2]) + 1
-    os._exit(0)
-sys.exit(os.wait()[1] != 0)"""
+"""
 
 CASES = [
     ("memory-preallocated", "likely", Machine(cublas_needs_mb=1200), PRODUCT),
@@ -49,13 +53,11 @@ def test_a_fork_after_cuda_has_started(site, kernel_on):
 
 
 def test_a_ptxas_that_does_not_work(site, kernel_on):
-    ptxas = site.install(Machine(cudnn="8.9.4")).machine / "cuda/bin/ptxas"
+    ptxas = site.install(Machine()).machine / "cuda/bin/ptxas"
     ptxas.unlink()
-    ptxas.write_text('#!/bin/sh\n[ "$1" = --version ] && echo "Cuda compilation tools, release 10.1, V10.1.243"\n')
+    ptxas.write_text('#!/bin/sh\n[ "$1" = --version ] && echo "Cuda compilation tools, release 12.9, V12.9.86"\n')
     ptxas.chmod(0o755)
-    kernel = kernel_on(environment="tf2.15")
-    kernel.die_of(COMPILED)
-    assert causes(kernel.restart().report) == ["ptxas-unusable"]
+    assert causes(kernel_on().run(COMPILED).report) == ["ptxas-unusable"]
 
 
 def test_a_gpu_failure_that_no_cause_explains_is_an_honest_unknown(kernel_on):

@@ -110,7 +110,7 @@ class Compiler:
         # A DLL records the name that it was built under, so it gets its own from the start.
         with tempfile.TemporaryDirectory(dir=folder) as unfinished:
             includes = [SOURCES, folder, nvidia_headers() / "cuda/include", nvidia_headers() / "cuda/nvml/include"]
-            options = [f"-I{path}" for path in includes] + [f"-D{key}={value}" for key, value in defines.items()]
+            options = [f"-isystem{path}" for path in includes] + [f"-D{key}={value}" for key, value in defines.items()]
             options += ["-shared", "-Wall", "-Werror", "-o", Path(unfinished, file), SOURCES / "machine.c"]
             options += [*(SOURCES / source for source in sources), *links]
             if self.windows:

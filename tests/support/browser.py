@@ -126,12 +126,12 @@ class Notebook:
 
     def card(self, words, cell=-1):
         card = self.cells.nth(cell).locator(".gpucheck-card")
-        expect(card.get_by_role("status").first).to_contain_text(words)
+        expect(card.locator("b").first).to_contain_text(words)
         return card
 
     def button(self, name, cell=-1):
         return self.cells.nth(cell).get_by_role("button", name=name)
 
     def confirm(self, name):
-        self.dialog.get_by_role("button", name=name).click()
+        self.dialog.locator("button", has_text=name).click()
         expect(self.dialog).to_have_count(0)

@@ -1,6 +1,7 @@
 """The Windows code, with Windows Python and TensorFlow 2.10, under Wine. That shows Wine's loader, not Microsoft's."""
 
 import json
+import os
 import shutil
 import subprocess
 from dataclasses import replace
@@ -36,22 +37,25 @@ def wine(tmp_path_factory):
         "WINEDEBUG": "-all",
         "WINEDLLOVERRIDES": "ucrtbase,msvcp140,vcruntime140,vcruntime140_1=n,b;mscoree,mshtml,winedbg.exe=",
     }
-    subprocess.run(["env", *map("=".join, variables.items()), "wineboot", "--init"], check=True, capture_output=True)
+    environ = {**variables, "PATH": os.environ["PATH"], "HOME": str(prefix)}
+    # Started here, Wine's own services hold no pipe of a test's open.
+    for command in (["wineserver", "--persistent"], ["wineboot", "--init"]):
+        subprocess.run(command, env=environ, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     # pynvml looks nowhere else.
     shutil.copy(Compiler(windows=True).nvml(), prefix / "drive_c/windows/system32")
     yield variables
-    subprocess.run(["env", f"WINEPREFIX={prefix}", "wineserver", "--kill"])
+    subprocess.run(["wineserver", "--kill"], env=environ)
 
 
 @pytest.fixture
 def on(site, wine):
     def install(machine, **variables):
         site.install(machine)
-        site.environ.pop("XLA_FLAGS", None)
+        for name in ("XLA_FLAGS", "TMPDIR", "LD_LIBRARY_PATH"):
+            site.environ.pop(name, None)
         site.environ.update(
             wine,
             WINEPATH=f"{site.environ['WINEPATH']};{windows_path(PYTHON.parent / 'Library/bin')}",
-            TMPDIR=windows_path(site.temp),
             JUPYTER_DATA_DIR=windows_path(site.home / "data"),
             GPUCHECK_LIBRARY_FOLDERS=windows_path(site.machine / "*/lib"),
             **{"GPUCHECK_PROBE_TIMEOUT": "120", **variables},
@@ -89,7 +93,7 @@ def test_the_recorder_keeps_the_log_that_never_reaches_the_notebook(on):
     assert (causes(cell.report), first(cell.report)["confidence"]) == (["cudnn-version-mismatch"], "confirmed")
 
 
-@pytest.mark.parametrize(("effect", "words"), [("hang", "no answer in 20 s"), ("segfault", "ended with status")])
+@pytest.mark.parametrize(("effect", "words"), [("hang", "no answer in 20 s"), ("segfault", "OSError: exception: access violation")])
 def test_a_probe_that_hangs_or_crashes_ends(on, effect, words):
     site = on(replace(HEALTHY, faults={"cudnnCreate": effect}), GPUCHECK_PROBE_TIMEOUT="20")
     assert any(each["text"].startswith(f"cuDNN handle: {words}") for each in check(site, "--quick")["checks"])
@@ -113,7 +117,7 @@ def test_dlls_on_disk_that_tensorflow_cannot_load_are_found_and_cured(on):
     assert (causes(report), first(report)["fixes"][0]["trial"]) == (["library-unreachable"], "worked")
     assert "cudart64_110.dll" in report["summary"]
     kernel.ok("%gpucheck fix library-path")
-    kernel.restart()
+    assert "are loaded first for this notebook" in kernel.restart().text
     cell = kernel.ok(LISTING)
     assert (cell.stream("stdout").strip(), cell.report["status"]) == ("1", "ok")
     kernel.ok(CONVOLUTION)

@@ -30,7 +30,9 @@ def serve(steps: Dict[str, Callable[..., Data]]) -> None:
         except Failed as failure:
             answer = {"outcome": "failed", "detail": str(failure)[-2000:], "data": failure.data}
         except Exception as error:  # a symbol that this driver lacks, or a fault of ours: no finding either way
-            answer = {"outcome": "unknown", "detail": f"{type(error).__name__}: {error}"[:300]}
+            # On Windows, ctypes turns a crash into an exception.
+            outcome = "crashed" if isinstance(error, OSError) and str(error).startswith("exception:") else "unknown"
+            answer = {"outcome": outcome, "detail": f"{type(error).__name__}: {error}"[:300]}
         os.write(1, f"\n{MARK}{json.dumps(answer)}\n".encode())
 
 

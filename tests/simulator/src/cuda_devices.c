@@ -21,7 +21,7 @@ static int find_gpu(const char *entry) {
 
 /* An entry that names no GPU ends the list. */
 static void read_visible_devices(void) {
-  const char *setting = getenv("CUDA_VISIBLE_DEVICES");
+  const char *setting = variable("CUDA_VISIBLE_DEVICES");
   if (!setting) {
     for (; visible_count < machine()->gpu_count; visible_count++) visible[visible_count] = visible_count;
     return;

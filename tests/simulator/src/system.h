@@ -5,6 +5,8 @@
 int current_pid(void);
 int is_alive(int pid);
 void sleep_a_second(void);
+/* As it is now. A Windows C runtime's getenv knows only what it was at the start. */
+const char *variable(const char *name);
 
 /* One lock for each library. */
 void lock(void);

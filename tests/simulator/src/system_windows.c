@@ -9,6 +9,11 @@ void sleep_a_second(void) { Sleep(1000); }
 void lock(void) { AcquireSRWLockExclusive(&mutex); }
 void unlock(void) { ReleaseSRWLockExclusive(&mutex); }
 
+const char *variable(const char *name) {
+  static char value[1024];
+  return GetEnvironmentVariableA(name, value, sizeof value) ? value : NULL;
+}
+
 int is_alive(int pid) {
   HANDLE process = OpenProcess(SYNCHRONIZE, FALSE, pid);
   int alive = process && WaitForSingleObject(process, 0) == WAIT_TIMEOUT;
