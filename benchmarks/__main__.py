@@ -29,7 +29,7 @@ def measure(site: Any) -> Iterator[Row]:
     first, finished = in_kernel.first_and_finished_card(site)
     yield "the first card / import tensorflow", first, importing, "s", 0.02
     yield "a finished diagnosis / import tensorflow", finished, importing, "s", 0.15
-    quick, other = commands.in_turn(site.install(Machine()), 15, (gpucheck, "--quick"), (rival,))
+    quick, other = commands.in_turn(site.install(Machine()), 15, (gpucheck, "--quick"), (rival, "diagnose"))
     yield "gpucheck --quick / importing TensorFlow and listing GPUs", quick, listed, "s", 0.1
     yield "gpucheck --quick / cuda-doctor", quick, other, "s", 0.75
     small, large, one_line = (

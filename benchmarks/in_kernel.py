@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import subprocess
 import time
 from statistics import median
 from typing import Any
@@ -57,7 +58,7 @@ def kernel_start(site: Any) -> float:
     times = []
     for _ in range(RUNS):
         manager, start = KernelManager(), time.perf_counter()
-        manager.start_kernel(env=site.environ)
+        manager.start_kernel(env=site.environ, stderr=subprocess.DEVNULL)
         client = manager.blocking_client()
         client.kernel_info(reply=True, timeout=60)
         times.append(time.perf_counter() - start)

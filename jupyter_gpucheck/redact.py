@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import getpass
 import os
-import platform
 import re
+import socket
 from contextlib import suppress
 from typing import Any, Iterable
 
@@ -57,7 +57,7 @@ class Redactor:
         users = [os.environ.get("JUPYTERHUB_USER", "")]
         with suppress(KeyError, OSError, ImportError):  # a container's user may have no name
             users.append(getpass.getuser())
-        host = platform.node()
+        host = socket.gethostname()
         return cls(os.path.expanduser("~"), users, (host, host.partition(".")[0]))
 
     def text(self, text: str) -> str:

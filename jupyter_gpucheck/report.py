@@ -142,9 +142,9 @@ class Report:
     @classmethod
     def from_dict(cls, data: Any) -> Report:
         """Raises ValueError, naming the fault, if the data is not a report that this release can read."""
-        if not isinstance(data, dict) or "status" not in data or not isinstance(data.get("schema"), int):
+        if not isinstance(data, dict) or not {"schema", "status"} <= data.keys():
             raise ValueError("this is not a gpucheck report")
-        if data["schema"] > SCHEMA:
+        if decode(int, data["schema"], "report.schema") > SCHEMA:
             raise ValueError(f"this report has format {data['schema']}, which needs a newer gpucheck")
         return decode(cls, data, "report")
 

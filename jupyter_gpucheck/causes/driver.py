@@ -242,7 +242,7 @@ def driver_bug(case: Case) -> Answer:
     """This driver release is known to be faulty for this job.
 
     One is on record: under WSL2, the 465 drivers fail in cuDNN's recurrent layers while convolutions work. A single
-    report supports that (TensorFlow's issue 45248), so it is never more than likely.
+    report supports that, so it is never more than likely: https://github.com/tensorflow/tensorflow/issues/45248
     """
     rnn = case.quote(symptoms.RNN_UNAVAILABLE, symptoms.RNN_FAILED)
     if not rnn:

@@ -9,7 +9,7 @@ import os
 from .. import versions
 
 # Releases whose `and-cuda` extra does not work, and the nearest whose extra does. Sources: the wheels' metadata and
-# RUNPATH, and TensorFlow's issues 63362 and 113541.
+# RUNPATH, and https://github.com/tensorflow/tensorflow/issues/63362
 BROKEN_EXTRAS = {"2.14.0": "2.15.1", "2.14.1": "2.15.1", "2.15.0": "2.15.1", "2.16.1": "2.16.2", "2.21.0": "2.22.0"}
 # The last driver branch for GPUs below each compute capability. Source: NVIDIA's "CUDA Toolkit, Driver, and
 # Architecture Matrix".

@@ -14,6 +14,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Iterable
 
+from . import elf
 from .host import folders_of, is_store_python
 from .records import Build, Host, Library
 from .subject import Subject, read_text
@@ -144,9 +145,9 @@ class _Loader:
         runpath: list[str] = []
         if self._build is not None and self._build.libraries:
             for framework in expand([f"{glob.escape(self._build.folder)}/libtensorflow_framework.so*"])[:1]:
-                rpath, runpath = _search_paths(framework)
+                rpath, runpath = elf.search_paths(framework)
             if not runpath:  # only then does the interpreter's own RPATH count, as conda's does
-                rpath += _search_paths(self.subject.python)[0]
+                rpath += elf.search_paths(self.subject.python)[0]
         variable = folders_of(self.subject.launch_environ.get("LD_LIBRARY_PATH", ""))
         groups = ((rpath, ""), (variable, "LD_LIBRARY_PATH"), (runpath, ""))
         return [(folder, route) for folders, route in groups for folder in folders]
@@ -163,25 +164,6 @@ class _Loader:
             return {}
         entries = re.findall(r"(lib(?:cu|nvidia)\S+) \([^)]*64[^)]*\) => (.*)", os.fsdecode(listing))
         return dict(reversed(entries))
-
-
-def _search_paths(binary: str) -> tuple[list[str], list[str]]:
-    """Its RPATH and its RUNPATH."""
-    from elftools.common.exceptions import ELFError
-    from elftools.elf.elffile import ELFFile
-
-    found: dict[str, list[str]] = {"rpath": [], "runpath": []}
-    origin = os.path.dirname(os.path.realpath(binary))
-    try:
-        with open(binary, "rb") as file:
-            for section in ELFFile(file).iter_sections("SHT_DYNAMIC"):
-                for tag in section.iter_tags():  # type: ignore[attr-defined]
-                    for kind in found:
-                        listed = getattr(tag, kind, "").replace("${ORIGIN}", origin).replace("$ORIGIN", origin)
-                        found[kind] += filter(os.path.isdir, folders_of(listed))
-    except (OSError, ELFError):
-        pass
-    return found["rpath"], found["runpath"]
 
 
 def _origin(path: str, route: str) -> str:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import stat
-import sys
 import tempfile
 from contextlib import suppress
 from typing import Any
@@ -15,20 +13,6 @@ FORMAT = 1
 
 class Damaged(Exception):
     """The message says what is wrong with the file."""
-
-
-def temporary_home() -> str:
-    """This user's folder for what should stay on the local disk. Raises OSError if somebody else has its name."""
-    if sys.platform == "win32":
-        folder = os.path.join(tempfile.gettempdir(), "gpucheck")
-        os.makedirs(folder, exist_ok=True)
-        return folder
-    folder = os.path.join(tempfile.gettempdir(), f"gpucheck-{os.getuid()}")
-    os.makedirs(folder, 0o700, exist_ok=True)
-    found = os.lstat(folder)
-    if found.st_uid != os.getuid() or not stat.S_ISDIR(found.st_mode) or found.st_mode & 0o077:
-        raise PermissionError(13, "it is not this user's private folder", folder)
-    return folder
 
 
 def write(path: str, content: dict[str, Any]) -> None:

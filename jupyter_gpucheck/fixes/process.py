@@ -11,6 +11,7 @@ from ..evidence import runtime, visibility
 from ..evidence.subject import launch_environ
 from ..probes.child import bindings
 from .catalogue import REMEDIES, works_at
+from .environment import set_variable
 from .setting import HERE, Refused, Setting
 
 # TensorFlow reads these once, so a later value says nothing about it.
@@ -92,19 +93,6 @@ class Process:
             if kept and (bool(variables) if for_scripts else setting in _took_effect):
                 found.append(setting)
         return found
-
-
-def set_variable(name: str, value: str) -> Callable[[], None]:
-    """Returns how to put it back, which leaves a value that the user has set since."""
-    before = os.environ.get(name)
-    os.environ[name] = value
-
-    def restore() -> None:
-        if os.environ.get(name) == value:
-            del os.environ[name]
-            os.environ.update({} if before is None else {name: before})
-
-    return restore
 
 
 def _check(setting: Setting) -> None:

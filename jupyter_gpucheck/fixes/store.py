@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 from typing import Any, Callable, NamedTuple
 
+from .. import places
 from ..settings import FIX_IDS
 from . import files
 from .setting import Setting
@@ -61,11 +62,9 @@ class Store:
 
     def _folders(self) -> list[str]:
         """The second serves when the home folder is read-only or full."""
-        from jupyter_core.paths import jupyter_data_dir
-
-        folders = [os.path.join(jupyter_data_dir(), "gpucheck", self._key)]
+        folders = [places.notebook_folder(self._key)]
         with suppress(OSError):
-            folders.append(os.path.join(files.temporary_home(), "notebooks", self._key))
+            folders.append(os.path.join(places.temporary_home(), f"notebook-{self._key}"))
         return folders
 
     def _write(self, name: str, content: dict[str, Any]) -> None:

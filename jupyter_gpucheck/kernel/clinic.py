@@ -165,7 +165,8 @@ class Clinic:
 
     def _has_moved_on(self, incident: Incident) -> bool:
         """Whether the cell that has just passed makes this failure a thing of the past."""
-        lasting = Case(incident.evidence).topics & incidents.LASTING and not incident.command
+        case = Case(incident.evidence)
+        lasting = case.topics & incidents.LASTING and case.failure_kind == "exception"
         return not lasting and not self._session.cell.lstrip().startswith(("%gpucheck", "%load_ext"))
 
     def _cure(self, cured: list[Setting]) -> Report:

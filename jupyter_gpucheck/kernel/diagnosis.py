@@ -53,15 +53,18 @@ class Diagnosis:
         finally:
             self._work.cancel()
         self.thorough = not note
-        report = assemble(self.evidence, self._work.settings)
-        if note and report.status == "ok":
-            report = replace(report, status="unknown", summary="The check did not finish")
-        self.report = replace(report, context=(*report.context, *filter(None, [note])), losses=self.losses)
         try:
+            self.report = self._final_report(note)
             self._show(self.report)
         except Exception:
             if self._thread is None:  # a thread's traceback would land in whichever cell is running
                 raise
+
+    def _final_report(self, note: str) -> Report:
+        report = assemble(self.evidence, self._work.settings)
+        if note and report.status == "ok":
+            report = replace(report, status="unknown", summary="The check did not finish")
+        return replace(report, context=(*report.context, *filter(None, [note])), losses=self.losses)
 
     def leave_gpu(self) -> None:
         self._work.gpu_use.cancel()

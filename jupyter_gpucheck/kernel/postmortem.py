@@ -27,7 +27,7 @@ class Death(NamedTuple):
 
 
 def last_cell(folder: str) -> str:
-    """Empty if none was running."""
+    """Empty if the record does not say."""
     try:
         return str(files.parse(_state(folder))["cell"])
     except (files.Damaged, KeyError):

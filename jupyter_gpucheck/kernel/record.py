@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import glob
 import os
+import shutil
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..fixes import files
+from .. import places
 from .tee import SEGMENT
 
 
@@ -17,7 +18,7 @@ class Log(NamedTuple):
 
 
 def new_folder(key: str) -> str:
-    folder = os.path.join(files.temporary_home(), f"run-{key}-{os.getpid()}")
+    folder = os.path.join(places.temporary_home(), f"run-{key}-{os.getpid()}")
     remove(folder)
     os.mkdir(folder, 0o700)
     return folder
@@ -26,7 +27,7 @@ def new_folder(key: str) -> str:
 def abandoned(key: str = "*") -> list[str]:
     """Those of kernels that have gone, newest first."""
     try:
-        folders = glob.glob(os.path.join(glob.escape(files.temporary_home()), f"run-{key}-[0-9]*"))
+        folders = glob.glob(os.path.join(glob.escape(places.temporary_home()), f"run-{key}-[0-9]*"))
         return sorted(filter(_is_abandoned, folders), key=last_used, reverse=True)
     except OSError:
         return []
@@ -39,8 +40,6 @@ def last_used(folder: str) -> float:
 
 
 def remove(folder: str) -> None:
-    import shutil
-
     shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, suppress
+from json.encoder import encode_basestring_ascii as _quote
 
 from ..evidence.subject import read_text
 from ..fixes import files
@@ -33,7 +34,8 @@ class Recorder:
         self._answers = threading.Semaphore(0)
         self._lock = threading.Lock()
         self._recording = True
-        self._quiet = os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "3"  # then the log shows no errors
+        quiet = os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "3"  # then the log shows no errors
+        self._constants = json.dumps({"format": files.FORMAT, "quiet": quiet})[1:-1]
         with ExitStack() as undo:
             self.folder = record.new_folder(key)
             undo.callback(record.remove, self.folder)
@@ -47,18 +49,16 @@ class Recorder:
         self.note_cell(source, fixes)
 
     def note_cell(self, source: str, fixes: list[str]) -> None:
-        state = {
-            "format": files.FORMAT,
-            "cell": source,
-            "log_start": self._cell_start,
-            "fixes": fixes,
-            "quiet": self._quiet,
-        }
-        self._note(json.dumps(state).encode() + b"\n")
+        """Every cell pays for this, so it is one write. Only the file's first line counts, and nothing is cut off."""
+        listed = json.dumps(fixes) if fixes else "[]"
+        line = f'{{{self._constants}, "log_start": {self._cell_start}, "fixes": {listed}, "cell": {_quote(source)}}}\n'
+        try:  # noqa: SIM105 - suppress() would take as long as the write
+            _write_at(self._cell, line.encode(), 0)
+        except OSError:
+            pass
 
     def end_cell(self) -> None:
         """Waits for the cell's output to be passed on, so that it does not land under the next cell."""
-        self._note(b"\n")
         if self._read_size() != self._size:
             self.sync()
 
@@ -138,14 +138,19 @@ class Recorder:
         undo.callback(os.close, descriptor)
         return descriptor
 
-    def _note(self, line: bytes) -> None:
-        """Only the file's first line counts, so nothing needs to be cut off."""
-        try:
-            os.lseek(self._cell, 0, os.SEEK_SET)
-            os.write(self._cell, line)
-        except OSError:
-            pass
-
     def _read_size(self) -> int:
-        os.lseek(self._counter, 0, os.SEEK_SET)
-        return int.from_bytes(os.read(self._counter, 8), "little")
+        return int.from_bytes(_read_at(self._counter, 8, 0), "little")
+
+
+if sys.platform == "win32":
+
+    def _write_at(descriptor: int, data: bytes, offset: int) -> int:
+        os.lseek(descriptor, offset, os.SEEK_SET)
+        return os.write(descriptor, data)
+
+    def _read_at(descriptor: int, size: int, offset: int) -> bytes:
+        os.lseek(descriptor, offset, os.SEEK_SET)
+        return os.read(descriptor, size)
+
+else:
+    _write_at, _read_at = os.pwrite, os.pread

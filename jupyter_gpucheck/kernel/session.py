@@ -13,14 +13,14 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Callable
 
-from .. import settings
-from ..fixes.store import Store
-from . import frontend, record
+from .. import places, settings
+from . import frontend
 from .commands import CommandWatch
 from .guard import guarded, tell
 from .imports import ImportWatch
 
 if TYPE_CHECKING:
+    from ..fixes.store import Store
     from .clinic import Clinic
     from .recorder import Recorder
     from .treatment import Treatment
@@ -61,6 +61,8 @@ class Session:
 
     @cached_property
     def store(self) -> Store:
+        from ..fixes.store import Store
+
         return Store(self.key, lambda message: tell(message, once=True))
 
     @cached_property
@@ -89,11 +91,8 @@ class Session:
             tell(warning)
         if self.settings.memory_growth and _GROWTH not in os.environ:
             self._set_default_growth()
-        if any(entry.enabled for entry in self.store.entries().values()):
-            self.treatment.resume()
-        deaths = record.abandoned(self.key)
-        if deaths:
-            self.clinic.examine_deaths(deaths)
+        if places.has_files(self.key):
+            self._take_over()
         if "tensorflow" in sys.modules:
             self._before_import()
             self._after_import()
@@ -107,6 +106,16 @@ class Session:
     def _release(self) -> None:
         if os.getpid() == self._pid:  # not in a forked worker
             self._resources.close()
+
+    def _take_over(self) -> None:
+        """From this notebook's earlier kernels."""
+        from . import record
+
+        if any(entry.enabled for entry in self.store.entries().values()):
+            self.treatment.resume()
+        deaths = record.abandoned(self.key)
+        if deaths:
+            self.clinic.examine_deaths(deaths)
 
     def _magic(self, line: str) -> None:
         """Find out why TensorFlow fails on the GPU. `%gpucheck help` lists what it can do."""
@@ -122,7 +131,8 @@ class Session:
             return
         self.cell = info.raw_cell
         self.commands.ran, self.commands.failed = False, None
-        self.begin()
+        if not self._begun:
+            self.begin()
         if "clinic" in self.__dict__:
             self.clinic.before_cell()
         if self.recorder:
@@ -182,7 +192,7 @@ class Session:
         return guarded(after)
 
     def _set_default_growth(self) -> None:
-        from ..fixes.process import set_variable
+        from ..fixes.environment import set_variable
 
         restore = set_variable(_GROWTH, "true")
         self._undo.callback(restore)

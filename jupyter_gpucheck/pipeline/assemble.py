@@ -64,7 +64,7 @@ def _summary(case: Case, judgement: Judgement, complete: bool) -> str:
 def _context(case: Case) -> tuple[str, ...]:
     failure, lines = case.evidence.failure, []
     if failure and failure.kind == "crash":
-        lines += [f"The kernel died. {failure.text}".strip(), f"It was running: {failure.cell}" * bool(failure.cell)]
+        lines += [f"The kernel died. {failure.text}".strip(), f"Its last cell: {failure.cell}" * bool(failure.cell)]
     elif failure and failure.kind == "script":
         lines += ["The command in this cell failed."]
     elif failure and failure.kind == "fallback":

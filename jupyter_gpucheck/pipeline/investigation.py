@@ -34,6 +34,7 @@ class Investigation:
         self.gpu_use = Cancellation()  # of the probes that take GPU memory, which must end before the user's next cell
         self.case = Case(evidence or Evidence())
         self.spare_folders: list[str] = []
+        self._native: Child | None = None
 
     @property
     def evidence(self) -> Evidence:
@@ -55,11 +56,17 @@ class Investigation:
         self.cancellation.cancel()
         self.gpu_use.cancel()
 
-    def child(self, script: str, variables: Mapping[str, str] | None = None, uses_gpu: bool = False) -> Child:
+    def child(self, script: str, variables: Mapping[str, str] | None = None) -> Child:
         environ = {**self.subject.child_environ(), **(variables or {})}
         tensorflow = script == "operations"
-        cancellation = self.gpu_use if uses_gpu or tensorflow else self.cancellation
+        cancellation = self.gpu_use if tensorflow else self.cancellation
         return Child(self.subject.python, script, environ, cancellation, site=tensorflow)
+
+    def native(self) -> Child:
+        """One child serves all the native probes, until one of them kills it."""
+        if self._native is None or not self._native.alive:
+            self._native = self.child("native")
+        return self._native
 
     def run(self, child: Child, step: str, timeout: float | None = None, **arguments: Any) -> Probe:
         self.progress(self.evidence, step)

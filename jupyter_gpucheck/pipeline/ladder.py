@@ -27,7 +27,8 @@ _FREE_ON_IDLE_GPU_MB = 512
 
 
 def climb(work: Investigation) -> Evidence:
-    """Raises Cancelled if it is cancelled; `work.evidence` then has what was found so far."""
+    """Raises Cancelled if it is cancelled; `work.evidence` then has what was found. The caller ends its children."""
+    work.native()  # it starts up while the survey runs
     _survey(work)
     case = work.case
     if not_covered(case):
@@ -62,18 +63,12 @@ def _survey(work: Investigation) -> None:
 
 def _load(work: Investigation) -> None:
     """The driver and the libraries. Loading them takes none of the GPU's memory."""
-    targets = work.library_targets()
+    work.run(work.native(), "driver", target=target_of(work.case.library("cuda")))
+    if not work.case.build.libraries:
+        return
     preload = work.subject.loaded if sys.platform == "win32" else ()
-    with work.child("native") as first, work.child("native") as second:
-        if work.case.build.libraries:
-            second.send("libraries", targets=targets, preload=preload)
-        work.run(first, "driver", target=target_of(work.case.library("cuda")))
-        if not work.case.build.libraries:
-            return
-        work.progress(work.evidence, "libraries")
-        probe = work.record(second.receive("libraries", work.settings.probe_timeout), second.take_output())
-    evidence = work.evidence
-    errors = probe.data.get("errors", {})
+    probe = work.run(work.native(), "libraries", targets=work.library_targets(), preload=preload)
+    evidence, errors = work.evidence, probe.data.get("errors", {})
     lacking = libraries.dependencies(work.subject, evidence.build, work.spare_folders, evidence.libraries, errors)
     work.learn(libraries=(*evidence.libraries, *lacking))
 
@@ -81,13 +76,12 @@ def _load(work: Investigation) -> None:
 def _check_compiler(work: Investigation) -> None:
     case = work.case
     wanted = XLA in case.topics or (case.topics <= {GPU} and versions.at_least(case.version, "2.11"))
-    if not (case.build.kind == "cuda" and case.passed("driver") and (wanted or work.deep)):
-        return
-    parts = compiler.locate(work.subject, case.build, work.spare_folders)
-    work.learn(compiler=parts)
-    with work.child("compiler") as child:
-        work.run(child, "compiler", libdevice=parts.libdevice, ptxas=parts.ptxas[:4])
-        trials.xla_cuda_dir(work, child)
+    if case.build.kind == "cuda" and case.passed("driver") and (wanted or work.deep):
+        parts = compiler.locate(work.subject, case.build, work.spare_folders)
+        work.learn(compiler=parts)
+        work.progress(work.evidence, "compiler")
+        work.record(trials.check_compiler(work, parts))
+        trials.xla_cuda_dir(work)
 
 
 def _use_gpu(work: Investigation) -> None:
@@ -130,15 +124,15 @@ def _is_idle(case: Case) -> bool:
 def _allocate(work: Investigation, uuid: str) -> None:
     case = work.case
     loaded = work.library_targets() if case.passed("libraries") else {}
-    needed = {name: loaded[name] for name in ("cudart", "cublas", "cudnn") if name in loaded}
     major = versions.parse(case.capability or case.probe("driver").data["devices"][0]["capability"])[0]
-    # The probe's PTX version knows no later target, and the driver compiles it for any later GPU.
     steps: list[tuple[str, dict[str, object]]] = [("context", {"uuid": uuid})]
-    steps += [(name, {}) for name in ("cublas", "cudnn") if name in needed]
-    steps += [("ptx", {"target": 70 if major >= 7 else major * 10})]
-    with work.child("native", uses_gpu=True) as child:
-        child.ask("driver", work.settings.probe_timeout, target=target_of(case.library("cuda")))
-        child.ask("libraries", work.settings.probe_timeout, targets=needed, preload=work.subject.loaded)
+    steps += [(name, {}) for name in ("cublas", "cudnn") if name in loaded]
+    # The probe's PTX version knows no later target, and the driver compiles it for any later GPU.
+    steps += [("ptx", {"target": min(major, 7) * 10})]
+    if case.probe("libraries").outcome in ("crashed", "timed-out"):  # the driver went with that child
+        work.native().ask("driver", work.settings.probe_timeout, target=target_of(case.library("cuda")))
+    with work.native() as child:
+        child.also_end_with(work.gpu_use)
         for step, arguments in steps:
             if not child.alive or not work.is_open:
                 break

@@ -13,10 +13,10 @@ from ..causes.judge import judge
 from ..causes.loading import unloadable
 from ..evidence import compiler
 from ..evidence.libraries import DRIVER_FILES, files_named_in, is_stand_in
-from ..evidence.records import Library, Probe
+from ..evidence.records import Compiler, Library, Probe
 from ..fixes.catalogue import REMEDIES
 from ..fixes.setting import Setting
-from ..probes.runner import Child
+from ..probes.compiler import check
 from .investigation import Investigation
 
 FULL_LOG = {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "dso_loader=1"}
@@ -74,18 +74,22 @@ def _preload(work: Investigation, chosen: dict[Library, str], companions: list[s
     return _preload(work, chosen, more + companions) if more else []
 
 
-def xla_cuda_dir(work: Investigation, child: Child) -> None:
+def check_compiler(work: Investigation, parts: Compiler) -> Probe:
+    return check(parts, work.settings.probe_timeout, lambda version: usable_ptxas(version, work.case.version))
+
+
+def xla_cuda_dir(work: Investigation) -> None:
     parts = work.evidence.compiler
     if parts is None or not _suspects(work, "libdevice-missing", "ptxas-unusable"):
         return
     for root in parts.spare_roots[:_MOST_CANDIDATES]:
         work.progress(work.evidence, "xla-cuda-dir")
         variables = REMEDIES["xla-cuda-dir"].variables(Setting("", paths=(root,)), work.subject.environ)
-        found = compiler.locate(work.subject.with_variables(variables), work.case.build, [])
-        data = child.ask("compiler", work.settings.probe_timeout, libdevice=found.libdevice, ptxas=found.ptxas[:1]).data
-        # A libdevice from a later CUDA can be of a format that this XLA cannot read.
-        suits = [each for each in data.get("ptxas", ()) if not versions.older(work.case.needed_cuda[:2], each)]
-        if data.get("libdevice") and any(usable_ptxas(version, work.case.version) for version in suits):
+        data = check_compiler(work, compiler.locate(work.subject.with_variables(variables), work.case.build, [])).data
+        ptxas = next(iter(data["ptxas"]), "")
+        # A libdevice from a later major release of CUDA can be of a format that this XLA cannot read.
+        too_new = versions.older(work.case.needed_cuda.partition(".")[0], ptxas)
+        if data["libdevice"] and usable_ptxas(ptxas, work.case.version) and not too_new:
             work.record(Probe("xla-cuda-dir", "passed", data={"paths": [root]}))
             return
 

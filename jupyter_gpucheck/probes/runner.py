@@ -51,7 +51,7 @@ class Child:
     def __init__(
         self, python: str, script: str, environ: Mapping[str, str], cancellation: Cancellation, site: bool = False
     ) -> None:
-        self._cancellation = cancellation
+        self._cancellations = [cancellation]
         self._answers: queue.Queue[dict[str, Any] | None] = queue.Queue()
         self._output: collections.deque[str] = collections.deque(maxlen=400)
         self._process: subprocess.Popen[bytes] | None = None
@@ -80,6 +80,12 @@ class Child:
     def alive(self) -> bool:
         return self._process is not None and self._process.poll() is None
 
+    def also_end_with(self, cancellation: Cancellation) -> None:
+        with cancellation.lock:
+            cancellation.check()
+            cancellation.children.add(self)
+            self._cancellations.append(cancellation)
+
     def ask(self, step: str, timeout: float, **arguments: Any) -> Probe:
         self.send(step, **arguments)
         return self.receive(step, timeout)
@@ -97,7 +103,8 @@ class Child:
         except queue.Empty:
             self.close()
             return Probe(step, "timed-out", f"no answer in {timeout:g} s")
-        self._cancellation.check()
+        for cancellation in self._cancellations:
+            cancellation.check()
         if answer is not None:
             return Probe(step, answer["outcome"], answer.get("detail", ""), answer.get("data", {}))
         self._answers.put(None)
@@ -118,7 +125,8 @@ class Child:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(3)
         self._answers.put(None)
-        self._cancellation.children.discard(self)
+        for cancellation in self._cancellations:
+            cancellation.children.discard(self)
 
     def _read(self, pipe: IO[bytes]) -> None:
         with pipe, open(pipe.fileno(), encoding="utf-8", errors="replace", closefd=False) as lines:

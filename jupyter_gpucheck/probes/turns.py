@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import socket
 import sys
 import time
@@ -15,7 +14,7 @@ from .runner import Cancellation
 @contextmanager
 def turn_on(uuid: str, patience: float, cancellation: Cancellation) -> Iterator[bool]:
     """Whether the turn came in time. The system ends it if this process dies."""
-    name = f"gpucheck-{hashlib.sha256(uuid.encode()).hexdigest()[:24]}"
+    name = f"gpucheck-{uuid.encode().hex()[:80]}"
     deadline = time.monotonic() + patience
     with ExitStack() as held:
         while not (taken := _take(name, held)) and time.monotonic() < deadline:

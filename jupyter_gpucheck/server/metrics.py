@@ -15,6 +15,7 @@ from typing import Any
 from prometheus_client import Counter
 from tornado.ioloop import PeriodicCallback
 
+from .. import places
 from ..fixes import files
 
 _LABELS = {"diagnosis": ("cause", "confidence"), "fix": ("fix", "outcome")}
@@ -31,7 +32,7 @@ class EventFolder:
     def __init__(self, log: logging.Logger, loop: Any) -> None:
         self._log = log
         self._series: set[tuple[str, ...]] = set()
-        self.path = tempfile.mkdtemp(prefix="events-", dir=files.temporary_home())
+        self.path = tempfile.mkdtemp(prefix="events-", dir=places.temporary_home())
         atexit.register(shutil.rmtree, self.path, ignore_errors=True)
         loop.add_callback(lambda: PeriodicCallback(self._collect, 1000).start())
 

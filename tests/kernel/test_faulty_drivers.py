@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from ..simulator import Machine
+from ..simulator import Gpu, Machine
 from ..support.site import causes, wait_until
 from ..support.stories import CONVOLUTION, NO_ALGORITHM
 
@@ -33,6 +33,13 @@ def test_a_call_that_misbehaves_ends_in_a_report(site, kernel_on, function, effe
         words = {"hang": "no answer in 4 s", "abort": "died of SIGABRT", "segfault": "died of SIGSEGV"}[effect]
         assert any(words in check["text"] for check in report["checks"])
     assert (cell.text, probes(site)) == ("", [])
+
+
+def test_nonsense_from_the_driver_is_no_finding(kernel_on):
+    gpu = Gpu(memory_mb=1 << 30, capability="0.0", name="<b>\x1b[2J")
+    cell = kernel_on(Machine(gpus=(gpu,), driver="???", driver_cuda="0.0")).ok("%gpucheck --quick")
+    assert (cell.report["complete"], cell.report["findings"], cell.report["gpus"], cell.text) == (True, [], [], "")
+    assert "\x1b" not in str(cell.cards[0]["text/plain"]) + cell.report["evidence"]["driver"]["gpus"][0]["name"]
 
 
 def start_hanging_check(site, kernel):

@@ -133,6 +133,21 @@ def test_fixes_survive_a_home_folder_that_cannot_be_written(site, kernel_on):
     assert not kernel.restart().text
 
 
+def test_nothing_is_asked_of_the_home_folder_that_nfs_is_bad_at(site, kernel_on):
+    """No lock, no file held open, and no access while cells run. A real NFS mount needs privileges."""
+    kernel = kernel_on(NO_ALGORITHM, "tf2.4")
+    watched = "'lock' in event or event == 'open' and '/jupyter/gpucheck/' in str(details[0])"
+    kernel.ok(f"import sys; seen = []; sys.addaudithook(lambda event, details: ({watched}) and seen.append(event))")
+    kernel.run(CONVOLUTION)
+    kernel.ok("%gpucheck fix memory-growth")
+    assert kernel.value("set(seen)") == "{'open'}"
+    kernel.ok("seen.clear()")
+    kernel.ok("1 + 1")
+    assert kernel.value("seen") == "[]"
+    held = [file.path for each in (kernel.process, *kernel.process.children()) for file in each.open_files()]
+    assert [path for path in held if path.startswith(str(site.home)) and "gpucheck" in path] == []
+
+
 def test_what_is_stored_is_private(site, kernel):
     kernel.run(CONVOLUTION)
     kernel.ok("%gpucheck fix memory-growth")

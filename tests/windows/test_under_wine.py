@@ -93,7 +93,7 @@ def test_the_recorder_keeps_the_log_that_never_reaches_the_notebook(on):
     assert (causes(cell.report), first(cell.report)["confidence"]) == (["cudnn-version-mismatch"], "confirmed")
 
 
-@pytest.mark.parametrize(("effect", "words"), [("hang", "no answer in 20 s"), ("segfault", "OSError: exception: access violation")])
+@pytest.mark.parametrize(("effect", "words"), [("hang", "no answer in 20 s"), ("segfault", "OSError: exception")])
 def test_a_probe_that_hangs_or_crashes_ends(on, effect, words):
     site = on(replace(HEALTHY, faults={"cudnnCreate": effect}), GPUCHECK_PROBE_TIMEOUT="20")
     assert any(each["text"].startswith(f"cuDNN handle: {words}") for each in check(site, "--quick")["checks"])

@@ -41,11 +41,12 @@ def nvml(folder: str) -> Data:
 def _gpu(ask: Any, handle: Any, pynvml: Any) -> Data:
     memory = ask("nvmlDeviceGetMemoryInfo", handle)
     sane = memory is not None and memory.free <= memory.total and 0 < memory.total < 1 << 44
+    major, minor = ask("nvmlDeviceGetCudaComputeCapability", handle) or (0, 0)
     errors = (pynvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, pynvml.NVML_VOLATILE_ECC)
     return {
         "uuid": ask("nvmlDeviceGetUUID", handle) or "",
         "name": ask("nvmlDeviceGetName", handle) or "",
-        "capability": ".".join(map(str, ask("nvmlDeviceGetCudaComputeCapability", handle) or ())),
+        "capability": f"{major}.{minor}" if 0 < major < 100 and 0 <= minor < 100 else "",
         "total_mb": memory.total >> 20 if sane else None,
         "free_mb": memory.free >> 20 if sane else None,
         "compute_mode": _COMPUTE_MODES.get(ask("nvmlDeviceGetComputeMode", handle), "default"),
