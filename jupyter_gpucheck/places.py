@@ -34,4 +34,7 @@ def has_files(key: str) -> bool:
 
 
 def _temporary_home() -> str:
-    return os.path.join(tempfile.gettempdir(), "gpucheck" if sys.platform == "win32" else f"gpucheck-{os.getuid()}")
+    name = "gpucheck"  # on Windows, each user has a temporary folder of their own
+    if sys.platform != "win32":
+        name += f"-{os.getuid()}"
+    return os.path.join(tempfile.gettempdir(), name)

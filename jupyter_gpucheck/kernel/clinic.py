@@ -124,13 +124,9 @@ class Clinic:
         if text:
             log = session.recorder.log() if session.recorder else record.Log()
             incident = incidents.from_exception(text, log) if incidents.is_about_gpu(text, log.current) else None
-        if (
-            incident
-            and Case(incident.evidence).topics == {MEMORY}
-            and not runtime.visible_gpus()
-            and runtime.listed_gpus() is not None
-        ):
-            incident = None  # with no GPU in use, it is the machine's own memory
+        on_the_cpu = runtime.listed_gpus() is not None and not runtime.visible_gpus()
+        if incident and on_the_cpu and Case(incident.evidence).topics == {MEMORY}:
+            incident = None  # it is the machine's own memory
         if incident is None and session.commands.failed:
             incident = incidents.from_command(session.commands.failed)
         if incident:
@@ -160,6 +156,7 @@ class Clinic:
             self._open = self._signature = None
         cured = self._treatment.passed(digest(cell), ran_scripts=self._session.commands.ran)
         if cured:
+            self.stop()
             self._open = self._signature = None
             self._conclude(self._cure(cured), digest(cell), self._new_card() if self._session.automatic else None)
 
@@ -208,7 +205,9 @@ class Clinic:
             earlier.wait(2)  # its probes on the GPU were ended before this cell ran
             if earlier.report and earlier.thorough:
                 again = "This is the same failure as before, so nothing was probed. %gpucheck checks again."
-                self.present(replace(earlier.report, context=(*earlier.report.context, again)))
+                report = replace(earlier.report, losses=variables.losses(self._shell))
+                self._latest = Latest(report, incident.cell)  # a fix is judged by the cell that failed last
+                self.present(replace(report, context=(*report.context, again)))
                 return earlier.report
         self.stop()
         card = self._new_card() if show else None

@@ -18,7 +18,7 @@ from ..words import size
 _MB = 1 << 20
 _LARGE = 16 * _MB
 _MOST_NAMED = 5
-_MOST_ITEMS = 1000
+_MOST_ITEMS = 100  # of each list, since this runs after every failed cell
 
 
 def losses(shell: Any) -> tuple[Loss, ...]:
@@ -36,9 +36,9 @@ def losses(shell: Any) -> tuple[Loss, ...]:
 
 def pinned_mb(error: BaseException, shell: Any) -> int:
     """GPU memory that only this error's traceback keeps."""
-    owned = {id(tensor) for value in list(shell.user_ns.values()) for tensor in _tensors(value)}
     frames = [frame for frame in _frames(error) if frame.f_locals is not frame.f_globals]
     held = {id(each): each for frame in frames for value in frame.f_locals.values() for each in _tensors(value)}
+    owned = {id(each) for value in list(shell.user_ns.values()) for each in _tensors(value)} if held else set()
     return sum(_bytes(each) for key, each in held.items() if key not in owned and "GPU" in each.device) // _MB
 
 

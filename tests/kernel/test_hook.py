@@ -69,6 +69,11 @@ def test_the_same_failure_twice_is_probed_once(kernel_on):
     assert (len(again.updates), again.report["findings"]) == (1, once["findings"])
     assert kernel.value("started") == "[]"
 
+    another_cell = f"{CONVOLUTION}\n# elsewhere in the notebook"
+    kernel.run(another_cell)
+    kernel.ok("%gpucheck fix cpu-fallback here")
+    assert kernel.ok(another_cell).report["tried"][0]["trial"] == "worked"
+
 
 def test_errors_that_a_sweep_caught_cost_one_line(kernel_on):
     kernel = kernel_on(Machine())
