@@ -13,7 +13,7 @@ def main() -> int:
     run(programs / "ruff", "format", "--check")
     run(programs / "mypy")
     run(programs / "mypy", "--platform", "win32", "jupyter_gpucheck")
-    run(programs / "lint-imports", "--no-cache")
+    run(programs / "lint-imports", "--no-cache", "--no-logo")
     run(sys.executable, ROOT / "scripts/labextension.py", "--check")
     return 0
 
