@@ -44,7 +44,9 @@ def cudnn_version_mismatch(case: Case) -> Answer:
     source = f"Loaded from {library.path}" * bool(library.path) + f" ({library.origin})" * bool(library.origin)
     fixes = [offers.after_trial(case, "library-path", "Loads a suitable copy that is already on this machine.")]
     fixes += [advice.install_cudnn(case, needed), _unshadow(library), *offers.cpu(case)]
-    if rejected or (needed and loaded and not accepts_cudnn(needed, loaded)):
+    # TensorFlow logs the number only of a cuDNN that it has accepted, and its word beats our table.
+    accepted = case.value(symptoms.CUDNN_LOADED, "number") or case.passed("conv")
+    if rejected or (needed and loaded and not accepted and not accepts_cudnn(needed, loaded)):
         verb = "is too old for" if versions.older(loaded, needed) else "does not suit"
         evidence = [source, f"This build needs {versions.short(needed)} or a later {versions.parse(needed)[0]}.x"]
         # A minor version from our table is that of the official wheel, which this may not be.

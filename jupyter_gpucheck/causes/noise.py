@@ -117,7 +117,7 @@ CUDART_OPTIONAL = harmless(
     "Ignore above cudart dlerror",
 )
 
-HOST_OUT_OF_MEMORY = unrelated(
+unrelated(
     "host-out-of-memory",
     "by allocator cpu",
     "by allocator mklcpu",

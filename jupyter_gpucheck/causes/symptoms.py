@@ -101,7 +101,7 @@ PTX_FAILED = failure(
     "CUDA_ERROR_INVALID_PTX",
     "failed to load PTX text as a module",
 )
-LAUNCH_FAILED = failure(
+failure(
     "launch-failed",
     LAUNCH,
     "Non-OK-status: GpuLaunchKernel",
@@ -125,7 +125,7 @@ GPU_ABSENT = failure(
     "Not enough GPU hardware devices available",
 )
 _POOL_BACKS_OFF = ("bytes) from device", "bytes on host", "Failed to allocate device memory of")
-OTHER_GPU_ERROR = failure(
+failure(
     "other-gpu-error",
     GPU,
     "CUDA_ERROR_{name:word}",

@@ -36,7 +36,6 @@ def read(subject: Subject) -> Build | None:
     plain = [name for name in installed if not name.endswith(("metal", "plugin"))]
     name = max(plain, key=lambda name: versions.parse(installed[name][2]), default="")
     version = installed[name][2] if name else ""
-    metadata = os.path.join(site, installed[name][0]) if name else site
     build_info = read_text(f"{folder}/python/platform/build_info.py")
     header = next(filter(None, (read_text(f"{folder}/{path}") for path in _CONFIG_HEADERS)), "")
     defined = dict(re.findall(r'#define TF_(\w+)_VERSION "(?:64_)?([\d.]+)"', header))
@@ -50,7 +49,7 @@ def read(subject: Subject) -> Build | None:
         "keras": _keras(version, keras[2] if keras else "", subject),
     }
     if kind == "cuda" and "CUDA" in defined:
-        build.update(_cuda_needs(folder, metadata, version, defined, build_info + header))
+        build.update(_cuda_needs(folder, version, defined, build_info + header))
     return Build(**build)
 
 
@@ -68,12 +67,11 @@ def _keras(tensorflow: str, installed: str, subject: Subject) -> str:
     return installed if versions.at_least(tensorflow, "2.16") and not legacy else "2"
 
 
-def _cuda_needs(folder: str, metadata: str, version: str, defined: dict[str, str], texts: str) -> dict[str, Any]:
+def _cuda_needs(folder: str, version: str, defined: dict[str, str], texts: str) -> dict[str, Any]:
     cuda = defined["CUDA"]
     if sys.platform == "win32" and "." not in cuda:  # "112"
         cuda = f"{cuda[:-1]}.{cuda[-1]}"
     parts = re.findall(r"#define CUDNN_(?:MAJOR|MINOR|PATCHLEVEL) (\d+)", read_text(f"{folder}/{_CUDNN_HEADER}"))
-    requirement = re.search(r"Requires-Dist: (nvidia-cudnn-[^;\n]+)", read_text(f"{metadata}/METADATA"))
     listed = re.search(r"TF_CUDA_(?:COMPUTE_)?CAPABILITIES (.*)", texts)
     numbers = re.findall(r"\d+", listed[1].replace(".", "")) if listed else re.findall(r"(?:sm|compute)_(\d+)", texts)
     return {
@@ -81,7 +79,6 @@ def _cuda_needs(folder: str, metadata: str, version: str, defined: dict[str, str
         "cudnn": ".".join(parts) or defined.get("CUDNN", ""),
         "libraries": _library_files(version, cuda, defined),
         "capabilities": tuple(f"{number // 10}.{number % 10}" for number in sorted(set(map(int, numbers)))),
-        "cudnn_requirement": re.sub(r"[ ()]", "", requirement[1]) if requirement else "",
     }
 
 

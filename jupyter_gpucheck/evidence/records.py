@@ -58,7 +58,6 @@ class Build:
     cudnn: str = ""
     libraries: Dict[str, str] = field(default_factory=dict)  # "cudnn": "libcudnn.so.9"
     capabilities: Tuple[str, ...] = ()
-    cudnn_requirement: str = ""  # of its `and-cuda` extra
     keras: str = ""
 
 

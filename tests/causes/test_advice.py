@@ -110,6 +110,16 @@ def test_the_lstm_without_cudnn_suits_the_keras_version(keras, words):
     assert words in advice(recorded("healthy", build={"keras": keras}, sightings=sightings))
 
 
+def test_a_cudnn_that_tensorflow_has_accepted_is_not_called_too_old_by_our_table():
+    evidence = recorded("healthy", build={"version": "2.15.1", "cudnn": "8"})
+    libraries = Probe("libraries", "passed", data={"errors": {}, "cudnn": 8600})
+    evidence = replace(evidence, probes=(*evidence.probes, libraries))
+    assert [(each.cause, each.confidence) for each in assemble(evidence).findings] == [
+        ("cudnn-version-mismatch", "likely")
+    ]
+    assert assemble(replace(evidence, probes=(*evidence.probes, Probe("conv", "passed")))).status == "ok"
+
+
 def test_what_is_newer_than_the_tables_is_not_called_unsupported():
     evidence = recorded("healthy", build={"version": "2.99.0"}, driver={"version": "999.1", "cuda": "19.0"})
     assert assemble(with_gpu(evidence, capability="15.0")).status == "ok"

@@ -98,6 +98,26 @@ def test_a_suitable_cudnn_that_an_old_one_shadows_is_tried_and_offered(site):
     assert "good/lib/libcudnn.so.9" in fix["code"]
 
 
+@pytest.mark.parametrize(
+    ("folder", "marker", "origin"),
+    [
+        ("packages/torch/lib", None, "PyTorch"),
+        (
+            "packages/nvidia/cudnn/lib",
+            "packages/torch-2.5.0.dist-info/METADATA",
+            "pip's nvidia-cudnn, which PyTorch pins",
+        ),
+        ("envs/vision/lib", "envs/vision/conda-meta/history", "the conda environment vision"),
+    ],
+)
+def test_whoever_brought_the_wrong_cudnn_is_named(site, folder, marker, origin):
+    site.install(replace(OLD_CUDNN, folders={"cudnn": folder}, searched=("cuda/lib64", folder)))
+    if marker:
+        (site.machine / marker).parent.mkdir()
+        (site.machine / marker).write_text("Requires-Dist: nvidia-cudnn-cu12==9.1.0.70")
+    assert first(site.report("--quick"))["evidence"][0].endswith(f"({origin}, through LD_LIBRARY_PATH)")
+
+
 def test_a_copy_that_does_not_load_is_not_offered(site):
     site.install(STRANDED)
     (site.machine / "opt/lib64/libcufft.so.11").write_text("not a library")

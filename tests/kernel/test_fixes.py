@@ -62,6 +62,14 @@ def test_select_gpu_never_widens_a_grant(kernel_on):
     assert in_job.value("__import__('os').environ['CUDA_VISIBLE_DEVICES']") == "1"
 
 
+def test_a_stored_fix_whose_files_have_gone_is_named_and_not_applied(site, kernel_on):
+    kernel = kernel_on(STRANDED)
+    kernel.ok("%gpucheck fix library-path")
+    site.install(Machine())
+    assert "opt/lib64/libcudart.so.12 no longer exists" in kernel.restart().text
+    assert "opt/lib64" not in kernel.value("__import__('os').environ['LD_LIBRARY_PATH']")
+
+
 def test_a_wrong_call_names_its_fault_and_changes_nothing(kernel_on):
     kernel = kernel_on(GPUCHECK_OFFERED_FIXES="memory-limit,select-gpu,library-path,cpu-fallback")
     faults = {

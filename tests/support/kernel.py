@@ -160,7 +160,7 @@ class Kernel:
         kind, content = message["msg_type"], message["content"]
         cell = self._cells.get(message["parent_header"].get("msg_id"), Cell())
         if kind == "status" and content["execution_state"] == "idle":
-            cell.status = self._reply_to(message["parent_header"], cell)
+            cell.status = self._reply_to(message["parent_header"])
         elif kind == "comm_open":
             self.widgets[content["comm_id"]] = content["data"].get("state", {"_model_name": ""})
         elif kind == "comm_close":
@@ -174,10 +174,9 @@ class Kernel:
         if kind.endswith("display_data") and REPORT in content["data"]:
             cell.updates.append(content["data"][REPORT])
 
-    def _reply_to(self, request, cell):
+    def _reply_to(self, request):
         while request.get("msg_type") == "execute_request" and request["msg_id"] in self._cells:
             reply = self._client.get_shell_msg(timeout=PATIENCE)
             if reply["parent_header"]["msg_id"] == request["msg_id"]:
-                cell.expressions = reply["content"].get("user_expressions")
                 return reply["content"]["status"]
         return "ok"

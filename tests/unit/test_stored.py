@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import os
 import shutil
 import time
 
@@ -64,6 +65,12 @@ def test_stored_fixes_and_crash_records_open(release, store, tmp_path):
     death = postmortem.examine(str(tmp_path / "run"))
     assert "model.fit" in death.cell
     assert assemble(death.evidence).findings[0].cause == "memory-preallocated"
+
+
+def test_a_crash_record_from_weeks_ago_is_not_shown(tmp_path):
+    shutil.copytree(RELEASES[-1] / "run", tmp_path / "run")
+    os.utime(tmp_path / "run/cell", (0, time.time() - 8 * 86_400))
+    assert postmortem.examine(str(tmp_path / "run")) is None
 
 
 def test_the_schema_describes_every_field_that_is_written():
