@@ -52,7 +52,9 @@ def cudnn_version_mismatch(case: Case) -> Answer:
         # A minor version from our table is that of the official wheel, which this may not be.
         sure = rejected or (needed == case.build.cudnn and case.live)
         title = f"cuDNN {loaded} {verb} {case.tensorflow}"
-        return Verdict("confirmed" if sure else "likely", title, "", [*evidence, case.quote(CUDNN_REJECTED)], fixes)
+        evidence.append(case.quote(CUDNN_REJECTED))
+        # While other libraries are missing, TensorFlow does not get as far as cuDNN.
+        return Verdict("confirmed" if sure else "likely", title, "", evidence, fixes, rank=len(unloadable(case)))
     if library in unloadable(case) and library.other_versions:
         title = f"{case.tensorflow} needs cuDNN {case.build.cudnn.partition('.')[0]}, and this machine has another"
         evidence = [f"It needs {library.file}, and there is {library.other_versions[0]}"]
