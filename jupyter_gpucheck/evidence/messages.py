@@ -62,6 +62,8 @@ class Message:
                     break
                 if not self._vetoed(lowered, match):
                     yield template.sighting(self.id, text, match)
+                    if not template.pattern.groups:  # without values, one match is like the next
+                        break
 
     def _vetoed(self, lowered: bytes, match: re.Match[bytes]) -> bool:
         if not self._vetoes:

@@ -122,7 +122,7 @@ def _notebook(cells: list[Any]) -> Pasted:
     texts = [_joined(output.get("text"), "") + _joined(output.get("traceback"), "\n") for output in outputs]
     texts += [f"\n{output['ename']}: {output.get('evalue')}\n" for output in outputs if "ename" in output]
     texts += ["\n" + _joined(bundle.get("text/plain"), "") for bundle in bundles if MIME_TYPE not in bundle]
-    return Pasted(text.encode(errors="replace") for text in texts)
+    return Pasted(["".join(texts).encode(errors="replace")])
 
 
 def _records(items: Any) -> list[dict[str, Any]]:
