@@ -52,8 +52,9 @@ def _apply(session: Session, id: str, value: str) -> Outcome:
     gpu = _granted_gpu(session, value or _offered_value(report, id)) if id == "select-gpu" else None
     setting = Setting(id, str(gpu.index), device=gpu.grant) if gpu else _setting(session, id, value, report)
     topics = case.topics or frozenset([NO_GPU] * (id == "library-path"))
+    environ = dict(os.environ)  # by which TensorFlow has numbered its GPUs
     in_time = session.treatment.start(
-        setting, latest.cell if latest and case.topics else "", topics, lambda: _ordinal(session, gpu)
+        setting, latest.cell if latest and case.topics else "", topics, lambda: _ordinal(session, gpu, environ)
     )
     if id == "free-memory":
         return _free_memory(session)
@@ -116,8 +117,8 @@ def _granted_gpu(session: Session, value: str) -> Gpu:
     return granted[value]
 
 
-def _ordinal(session: Session, gpu: Gpu | None) -> int | None:
-    uuids = cuda_order(os.environ, session.settings.probe_timeout, Cancellation())
+def _ordinal(session: Session, gpu: Gpu | None, environ: dict[str, str]) -> int | None:
+    uuids = cuda_order(environ, session.settings.probe_timeout, Cancellation())
     if gpu is None or gpu.uuid not in uuids or len(uuids) != len(runtime.listed_gpus() or ()):
         return None
     return uuids.index(gpu.uuid)

@@ -98,11 +98,13 @@ os.write(2, b'all done')"""
 
 
 @pytest.mark.parametrize("extension", [False, True])
-def test_tensorflow_may_be_imported_inside_somebody_elses_redirection(kernel_on, extension):
+def test_tensorflow_may_be_imported_inside_somebody_elses_redirection(site, kernel_on, extension):
     kernel = kernel_on(STARVED)
     if extension:
         kernel.ok("%load_ext wurlitzer")
-        text_until(kernel, kernel.ok("import os, tensorflow; os.write(2, b'mine')"), "mine")
+        cell = kernel.ok("import os, tensorflow; os.write(2, b'mine')")
+        # With today's ipykernel, that extension sends it to the server's terminal, with or without gpucheck.
+        wait_until(lambda: "mine" in cell.text + (site.folder / "kernel.log").read_text())
     else:
         kernel.ok(
             "import os, wurlitzer\nwith wurlitzer.pipes() as (_, err):\n    import tensorflow; os.write(2, b'mine')"
@@ -114,10 +116,13 @@ def test_tensorflow_may_be_imported_inside_somebody_elses_redirection(kernel_on,
 def test_a_full_disk_costs_the_record_and_nothing_else(kernel_on):
     # A limit on file size fails writes as a full disk does, and needs no privileges.
     kernel = kernel_on(NO_ALGORITHM, "tf2.4", launcher=["sh", "-c", '"$@" 2>&1 | cat', "sh"])
-    kernel.ok("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))")
-    kernel.ok("import tensorflow")
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({}, resource.RLIM_INFINITY))"
+    kernel.ok(f"{limit.format(0)}\nimport tensorflow")
     text_until(kernel, kernel.ok(WRITE.format(1000)), "line 999\n")
+    kernel.ok(limit.format(-1))  # the simulator needs its own files; the recorder's child keeps the limit
     cell = kernel.run(CONVOLUTION)
+    assert cell.report["evidence"]["log"] == []
+    kernel.ok(limit.format(0))
     assert "No algorithm worked" in cell.error
     assert causes(cell.report) == ["memory-preallocated"]
     assert "cannot be stored" in kernel.run("%gpucheck fix memory-growth").text

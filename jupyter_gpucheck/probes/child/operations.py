@@ -52,7 +52,11 @@ def _rnn() -> Any:
     units = 4
     weights = _filled(0.0, 8 * units * units + 8 * units)
     state = _filled(1.0, 1, 1, units)
-    return tf.raw_ops.CudnnRNN(input=state, input_h=state, input_c=state, params=weights, rnn_mode="lstm")[0]
+    inputs = {"input": state, "input_h": state, "input_c": state, "params": weights, "rnn_mode": "lstm"}
+    # As each release's Keras calls it. The older op fails with cuDNN 9.
+    if [int(part) for part in tf.__version__.split(".")[:2]] < [2, 16]:
+        return tf.raw_ops.CudnnRNN(**inputs)[0]
+    return tf.raw_ops.CudnnRNNV3(sequence_lengths=[1], **inputs)[0]
 
 
 def _random() -> Any:
