@@ -80,11 +80,11 @@ def loading(site: Any) -> float:
 def hook_and_round_trip(site: Any) -> tuple[float, float]:
     """The hook with TensorFlow on the GPU, where it has the most to do. The round trip is without gpucheck."""
     bare, kernel = _kernel(site.install(Machine()), load=False), _kernel(site)
-    round_trip = median(_timed(bare, "pass") for _ in range(300))
     kernel.ok(CONVOLUTION)
     kernel.ok(_CLOCKS)
-    for _ in range(300):
-        kernel.ok("pass")
+    # In turns, so that both meet the same load on the machine.
+    rounds = [[_timed(each, "pass") for each in (bare, kernel) for _ in range(20)][:20] for _ in range(40)]
+    round_trip = median(seconds for times in rounds for seconds in times)
     spent = json.loads(kernel.value("spent"))[1:]
     for each in (bare, kernel):
         each.kill()

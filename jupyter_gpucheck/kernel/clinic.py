@@ -57,13 +57,14 @@ class Clinic:
     def before_cell(self) -> None:
         if self._diagnosis:
             self._diagnosis.leave_gpu()
-        self._session.raised.clear()
+        if self._session.raised:
+            self._session.raised.clear()
 
     def after_cell(self, error: BaseException | None) -> None:
         session = self._session
         if error is not None or session.commands.failed:
             self._after_failure(error)
-        elif not (session.raised and self._note_caught_errors()):
+        elif not (session.raised and self._note_caught_errors()) and (self._open or self._treatment.entries):
             self._after_success()
         if not self._gpu_count_seen and runtime.listed_gpus() is not None:
             self._gpu_count_seen = True

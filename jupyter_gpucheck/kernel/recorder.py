@@ -31,6 +31,7 @@ class Recorder:
             if time.time() - record.last_used(folder) > _RECORDS_LAST:
                 record.remove(folder)
         self._size = self._cell_start = 0
+        self._counted = b""  # the size, as the child wrote it
         self._answers = threading.Semaphore(0)
         self._lock = threading.Lock()
         self._recording = True
@@ -59,7 +60,7 @@ class Recorder:
 
     def end_cell(self) -> None:
         """Waits for the cell's output to be passed on, so that it does not land under the next cell."""
-        if self._read_size() != self._size:
+        if _read_at(self._counter, 8, 0) != self._counted:
             self.sync()
 
     def sync(self) -> None:
@@ -68,7 +69,8 @@ class Recorder:
         if self._recording:
             os.write(self._inlet, tee.TOKEN)
             self._answers.acquire(timeout=_PATIENCE)
-        self._size = self._read_size()
+        self._counted = _read_at(self._counter, 8, 0)
+        self._size = int.from_bytes(self._counted, "little")
 
     def log(self) -> record.Log:
         self.sync()
@@ -137,9 +139,6 @@ class Recorder:
         descriptor = os.open(os.path.join(self.folder, name), os.O_RDWR | os.O_CREAT | _BINARY, 0o600)
         undo.callback(os.close, descriptor)
         return descriptor
-
-    def _read_size(self) -> int:
-        return int.from_bytes(_read_at(self._counter, 8, 0), "little")
 
 
 if sys.platform == "win32":

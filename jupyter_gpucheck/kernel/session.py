@@ -136,7 +136,7 @@ class Session:
         if "clinic" in self.__dict__:
             self.clinic.before_cell()
         if self.recorder:
-            self.recorder.begin_cell(self.cell, self.treatment.applied_in_time())
+            self.recorder.begin_cell(self.cell, self.treatment.in_time)
 
     @guarded
     def _after_cell(self, result: Any) -> None:
@@ -188,7 +188,7 @@ class Session:
         process.note_start()
         self.treatment.take_stock()
         if self.recorder:
-            self.recorder.note_cell(self.cell, self.treatment.applied_in_time())
+            self.recorder.note_cell(self.cell, self.treatment.in_time)
         return guarded(after)
 
     def _set_default_growth(self) -> None:
@@ -212,7 +212,7 @@ class Session:
             tell(f"TensorFlow's log is not kept, so a diagnosis has less to go on: {error}")
             return
         self._resources.callback(self.recorder.close)
-        self.recorder.begin_cell(self.cell, self.treatment.applied_in_time())
+        self.recorder.begin_cell(self.cell, self.treatment.in_time)
 
 
 def _stderr_identity() -> tuple[int, int]:

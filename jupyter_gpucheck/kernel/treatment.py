@@ -20,7 +20,7 @@ class Treatment:
         self._store, self._settings = store, settings
         self.process = Process()
         self.entries = store.entries()
-        self._in_time: list[str] = []
+        self.in_time: list[str] = []  # the ids of the fixes in effect, kept ready since every cell asks
 
     def resume(self) -> None:
         """Applies what earlier kernels stored, and says so."""
@@ -77,11 +77,7 @@ class Treatment:
         return [id for id in dict.fromkeys((*stored, *self.process.applied)) if id != "free-memory"]
 
     def take_stock(self) -> None:
-        self._in_time = [setting.id for setting in self.process.in_effect()]
-
-    def applied_in_time(self) -> list[str]:
-        """As of the latest change, since every cell asks."""
-        return self._in_time
+        self.in_time = [setting.id for setting in self.process.in_effect()]
 
     def awaiting_verdict(self) -> list[Entry]:
         return [entry for entry in self.entries.values() if entry.trial == "untried" and (entry.cell or entry.topics)]
