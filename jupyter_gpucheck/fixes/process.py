@@ -87,12 +87,17 @@ class Process:
         found = []
         for setting in self.applied.values():
             variables = REMEDIES[setting.id].variables(setting, {}) if setting.outlasts_the_kernel else {}
-            kept = all(value in environ.get(name, "") for name, value in variables.items())
+            kept = all(_holds(name, environ.get(name, ""), value) for name, value in variables.items())
             if setting.id == "memory-limit":
                 kept = self.limit_mb == int(setting.value)
             if kept and (bool(variables) if for_scripts else setting in _took_effect):
                 found.append(setting)
         return found
+
+
+def _holds(name: str, current: str, wanted: str) -> bool:
+    """A search path or a list of flags may have more beside it. Others must be equal: "-1" is not "1"."""
+    return wanted in current if name in ("PATH", "LD_LIBRARY_PATH", "XLA_FLAGS") else wanted == current
 
 
 def _check(setting: Setting) -> None:
