@@ -46,7 +46,7 @@ def test_nvml_and_cuda_describe_the_same_gpu(child):
         driver, _ = reading.result(TIMEOUT)
     (gpu,) = [gpu for gpu in driver.gpus if gpu.uuid == child.device["uuid"]]
     assert gpu.capability == child.device["capability"]
-    assert gpu.mig or gpu.total_mb == pytest.approx(child.context.data["total_mb"], rel=0.1)
+    assert gpu.mig or gpu.total_mb == pytest.approx(child.context.data["total_mb"], abs=2)
 
 
 def test_the_ptx_kernel_computes_its_values(child):

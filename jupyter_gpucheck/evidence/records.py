@@ -97,7 +97,7 @@ class Gpu:
     uuid: str = ""
     name: str = ""
     capability: str = ""
-    total_mb: Optional[int] = None
+    total_mb: Optional[int] = None  # without what the driver keeps for itself, as CUDA counts it
     free_mb: Optional[int] = None
     compute_mode: str = "default"
     mig: bool = False

@@ -82,6 +82,19 @@ def test_quick_finds_it_without_tensorflow(site, machine, cause):
     assert causes(site.install(machine).report("--quick"))[0] == cause
 
 
+def test_what_the_driver_keeps_for_itself_is_nobodys(site):
+    site.install(Machine(gpus=(Gpu(reserved_mb=615),)))
+    (idle,) = site.report("--quick")["gpus"]
+    assert (idle["total_mb"], [share["kind"] for share in idle["shares"]]) == (8192, ["free"])
+    site.hold_memory(8192 - 150 - 200)
+    assert site.report("--quick")["summary"].endswith("holds 7.8 GB of the GPU's 8.0 GB")
+
+
+def test_a_driver_without_the_later_memory_query_is_still_read(site):
+    site.install(Machine(gpus=(Gpu(reserved_mb=615),), faults={"nvmlDeviceGetMemoryInfo_v2": 13}))
+    assert site.report("--quick")["gpus"][0]["total_mb"] == 8192 + 615
+
+
 def test_a_cpu_build_is_named(site):
     report = site.report("--python", python_of("tensorflow-cpu"))
     assert causes(report) == ["cpu-only-build"]

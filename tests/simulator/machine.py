@@ -24,6 +24,7 @@ class Gpu:
     compute_mode: str = "default"
     unlisted_mb: int = 0  # held by a process that NVML does not list
     ecc_errors: int = 0
+    reserved_mb: int = 0  # the driver's own, on top of memory_mb; only NVML shows it
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ class Machine:
             yield (
                 f"gpu GPU-{identity} {gpu.capability.replace('.', '')} {gpu.multiprocessors} "
                 f"{COMPUTE_MODES[gpu.compute_mode]} {gpu.memory_mb * MB} {gpu.unlisted_mb * MB} {gpu.ecc_errors} "
-                f"{gpu.name}"
+                f"{gpu.reserved_mb * MB} {gpu.name}"
             )
         for function, given in self.faults.items():
             fault = given if isinstance(given, Fault) else Fault(given)

@@ -5,7 +5,7 @@ enum { STATUS_NOT_INITIALIZED = 1, STATUS_ALLOC_FAILED = 3, STATUS_EXECUTION_FAI
 
 int cublasCreate_v2(void **handle) {
   MAY_FAIL();
-  return cuMemAlloc_v2(handle, machine()->cublas_cost) ? STATUS_NOT_INITIALIZED : 0;
+  return cuMemAlloc_v2(handle, machine()->cublas_cost) ? STATUS_ALLOC_FAILED : 0;
 }
 
 int cublasDestroy_v2(void *handle) { return cuMemFree_v2(handle); }

@@ -24,8 +24,8 @@ static void read_line(const char *line) {
   sscanf(line, "driver %31s %d", m->driver, &m->driver_cuda);
   sscanf(line, "costs %llu %llu %llu", &m->context_cost, &m->cudnn_cost, &m->cublas_cost);
   sscanf(line, "pid_offset %d", &m->pid_offset);
-  if (sscanf(line, "gpu %47s %d %d %d %llu %llu %llu %95[^\n]", g->uuid, &g->capability, &g->multiprocessors,
-             &g->compute_mode, &g->total, &g->unlisted, &g->ecc_errors, g->name) == 8)
+  if (sscanf(line, "gpu %47s %d %d %d %llu %llu %llu %llu %95[^\n]", g->uuid, &g->capability, &g->multiprocessors,
+             &g->compute_mode, &g->total, &g->unlisted, &g->ecc_errors, &g->reserved, g->name) == 9)
     m->gpu_count++;
   if (sscanf(line, "fault %63s %15s %llu", f->function, f->effect, &f->below_free) == 3) fault_count++;
 }

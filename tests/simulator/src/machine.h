@@ -19,7 +19,7 @@
 struct gpu {
   char uuid[48], name[96];
   int capability, multiprocessors, compute_mode;
-  unsigned long long total, unlisted, ecc_errors;
+  unsigned long long total, unlisted, ecc_errors, reserved;
 };
 
 struct machine {

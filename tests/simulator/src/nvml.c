@@ -92,9 +92,18 @@ nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, nvmlMemoryErrorTyp
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory) {
   MAY_FAIL();
-  memory->total = gpu_of(device)->total;
+  memory->total = gpu_of(device)->total + gpu_of(device)->reserved;
   memory->free = free_memory(index_of(device));
   memory->used = memory->total - memory->free;
+  return 0;
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory) {
+  MAY_FAIL();
+  memory->reserved = gpu_of(device)->reserved;
+  memory->total = gpu_of(device)->total + memory->reserved;
+  memory->free = free_memory(index_of(device));
+  memory->used = memory->total - memory->reserved - memory->free;
   return 0;
 }
 
