@@ -1,4 +1,7 @@
-"""Sets up what the tests need, and runs them. Arguments go to pytest."""
+"""Sets up what the tests need, and runs them. Arguments go to pytest.
+
+By default it needs one environment. With --all it adds the other releases of TensorFlow, and the slow tests.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 from typing import Callable
 
 from environments import DEV, KERNELS, ROOT, Lacking, prepare, require_compiler, start
@@ -31,9 +35,10 @@ def require_browser() -> None:
 def main() -> int:
     require_compiler()
     python = prepare(DEV)
-    for environment in KERNELS:
-        optional(lambda: prepare(environment))  # noqa: B023 - it is called at once
-    optional(install_packages)
+    if "--all" in sys.argv:
+        for environment in KERNELS:
+            optional(partial(prepare, environment))
+        optional(install_packages)
     optional(require_browser)
     workers = str(min(len(os.sched_getaffinity(0)), 8))
     return subprocess.call([python, "-m", "pytest", "-n", workers, "--dist", "worksteal", *sys.argv[1:]], cwd=ROOT)

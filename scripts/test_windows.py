@@ -40,7 +40,7 @@ def main() -> int:
     set_up()
     workers = str(min(len(os.sched_getaffinity(0)), 4))
     return subprocess.call(
-        [python, "-m", "pytest", "-n", workers, "-m", "wine", "tests/windows", *sys.argv[1:]], cwd=ROOT
+        [python, "-m", "pytest", "-n", workers, "--all", "-m", "wine", "tests/windows", *sys.argv[1:]], cwd=ROOT
     )
 
 

@@ -6,6 +6,35 @@ from pathlib import Path
 
 import pytest
 
+from .support import needs
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also the slow tests, and those of other TensorFlow releases")
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Data makes no good id: the workers disagree as soon as it holds a time or a random number."""
+    is_data = isinstance(val, bytes) or (isinstance(val, str) and (len(val) > 60 or "\n" in val))
+    return argname if is_data else None
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_slow(item):
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        return item.get_closest_marker("slow") or parameters.get("environment", "dev") != "dev"
+
+    if not config.getoption("--all"):
+        config.hook.pytest_deselected(items=[item for item in items if is_slow(item)])
+        items[:] = [item for item in items if not is_slow(item)]
+
+
+@pytest.fixture(autouse=True)
+def only_one_environment_by_default(request, monkeypatch):
+    """A test that forgets its `slow` mark fails here, and not only on a machine that lacks the other environments."""
+    if not request.config.getoption("--all"):
+        monkeypatch.setattr(needs, "ALLOWED", ("dev",))
+
 
 def pytest_ignore_collect(collection_path, config):
     only_real_gpu = config.getoption("markexpr") == "gpu"
@@ -26,9 +55,8 @@ def site():
 @pytest.fixture
 def kernel_on(site):
     from .support.kernel import Kernel
-    from .support.needs import python_of
 
     def start(machine=None, environment="dev", **options):
-        return Kernel(site.install(machine) if machine else site, python_of(environment), **options)
+        return Kernel(site.install(machine) if machine else site, needs.python_of(environment), **options)
 
     return start

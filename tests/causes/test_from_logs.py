@@ -60,9 +60,14 @@ def test_each_template_matches_its_own_text_and_no_cause_trips_over_it(message):
         assert message.role is not Role.HARMLESS or report.status == "ok"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not (ROOT.parent / "shared/cases").is_dir(), reason="the labelled logs are not part of the project")
-def test_the_labelled_public_logs_meet_their_targets():
+def test_the_labelled_public_logs_are_read_as_well_as_the_docs_say():
     python = python_of("dev")
     command = [python, ROOT.parent / "shared/cases/score.py", "--command", str(python.with_name("gpucheck"))]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout
+    score = subprocess.run(command, capture_output=True, text=True).stdout
+    figures = {name: int(number) for name, number in re.findall(r"(\w[a-z ]+) (\d+)", score.splitlines()[-1])}
+    least = {"decidable": 74, "open": 48, "quiet": 27, "advice": 5}
+    most = {"wrongly confirmed": 0, "falsely clear": 8}
+    assert all(figures[name] >= least[name] for name in least), score
+    assert all(figures[name] <= most[name] for name in most), score

@@ -77,7 +77,7 @@ def test_a_notebook_full_of_images_is_still_read_by_its_outputs():
         (b"\xff\xfe", "is empty"),
         (bytes(range(256)) * 40, "is binary"),
         (b"\0" * 4096, "is binary"),
-        (gzip.compress(b"a log"), "is a gzip file"),
+        (gzip.compress(b"a log", mtime=0), "is a gzip file"),
         (b'{"cells": [], "nbformat": 4}', "without outputs"),
         (b'{"schema": 99, "status": "ok", "findings": []}', "needs a newer gpucheck"),
         (b'{"schema": 1, "status": "ok", "findings": 3}', "report.findings cannot be 3"),

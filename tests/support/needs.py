@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+ALLOWED = None  # the environments that this run may use; None for all
 
 
 def lacking(reason):
@@ -15,8 +16,9 @@ def lacking(reason):
 
 def python_of(environment):
     """One of those in requirements/."""
+    assert ALLOWED is None or environment in ALLOWED, f"a test that needs {environment} must be marked slow"
     if not (ROOT / ".envs" / environment / "pins.sha256").exists():
-        lacking(f"the environment {environment} is not set up; scripts/test says why")
+        lacking(f"the environment {environment} is not set up; scripts/test.py --all says why")
     return ROOT / ".envs" / environment / "bin" / "python"
 
 
