@@ -49,7 +49,7 @@ def main() -> int:
             missed = measured / against > target
             misses += missed
             figures = f"{measured:.3g} {unit} | {against:.3g} {unit} | {measured / against:.3g}"
-            print(f"| {what} | {figures} | {target}{' MISSED' * missed} |", flush=True)
+            print(f"| {what} | {figures} | {target}{' MISSED' if missed else ''} |", flush=True)
     return 1 if misses else 0
 
 

@@ -107,7 +107,9 @@ def native_lines_and_memory(site: Any) -> tuple[float, float, float]:
     kernels = [_kernel(site.install(Machine(context_needs_mb=10)), load) for load in (True, False)]
     for kernel in kernels:
         kernel.ok(f"import os; os.environ['TF_FORCE_GPU_ALLOW_GROWTH'] = 'true'\n{CONVOLUTION}")
-    resident = [sum(p.memory_info().rss for p in (each.process, *each.process.children())) for each in kernels]
+    resident = [each.process.memory_info().rss for each in kernels]
+    (recorder,) = site.recorders()
+    resident[0] += recorder.memory_info().rss
     times = [[_timed(kernel, _WRITE) for kernel in kernels] for _ in range(RUNS)]
     for kernel in kernels:
         kernel.kill()

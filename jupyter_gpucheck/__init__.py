@@ -28,7 +28,7 @@ def diagnose(*, depth: str | None = None, python: str | None = None) -> Report:
     if depth not in (None, *configuration.DEPTHS):
         raise ValueError(f"depth is {depth!r}, and must be one of {', '.join(configuration.DEPTHS)}")
     settings, _ = configuration.load()
-    settings = settings._replace(depth=depth or settings.depth)
+    settings = settings.copy(depth=depth)
     if python:
         return check_machine(subject.other_interpreter(python, settings.probe_timeout), settings)
     process = subject.this_process()

@@ -9,6 +9,7 @@ import shutil
 import sys
 from typing import TYPE_CHECKING, Sequence
 
+from . import debug
 from ._version import __version__
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
     except Exception as error:
+        debug.note_fault(error)
         _tell(f"a fault of its own: {type(error).__name__}: {error}")
     return _FAULT
 
@@ -85,7 +87,7 @@ def _check(options: argparse.Namespace) -> Report:
     settings, warnings = configuration.load()
     for warning in warnings:
         _tell(warning)
-    settings = settings._replace(depth=options.depth or settings.depth)
+    settings = settings.copy(depth=options.depth)
     try:
         if options.python:
             subject = subjects.other_interpreter(options.python, settings.probe_timeout)
@@ -94,9 +96,19 @@ def _check(options: argparse.Namespace) -> Report:
     except subjects.NoInterpreter as error:
         raise _Refusal(str(error)) from None
     try:
-        return check_machine(subject, settings, lambda evidence, running: _progress(f"Checking: {LABELS[running]}"))
+        return check_machine(
+            subject,
+            settings,
+            progress=lambda evidence, running: _progress(f"Checking: {LABELS[running]}"),
+            for_sharing=options.format is not None or not _is_own_terminal(),
+        )
     finally:
         _progress("")
+
+
+def _is_own_terminal() -> bool:
+    """A notebook's `!` gives its command a terminal too, and saves what it prints."""
+    return sys.stdout.isatty() and "JPY_PARENT_PID" not in os.environ
 
 
 def _explain(file: str) -> Report:

@@ -6,12 +6,11 @@ one takes its default. So give each new field a default, and never change the ty
 
 from __future__ import annotations
 
-import dataclasses
-import functools
 import json
-import typing
 from dataclasses import dataclass, field
-from typing import Any, Dict, Literal, Tuple, TypeVar, Union
+from typing import Any, Dict, Literal, Tuple
+
+import msgspec
 
 SCHEMA = 1
 MIME_TYPE = "application/vnd.gpucheck.report+json"
@@ -20,7 +19,6 @@ Status = Literal["problem", "ok", "not-gpu", "unknown"]
 Confidence = Literal["confirmed", "likely", "possible"]
 Trial = Literal["worked", "failed", "untried"]
 CheckState = Literal["passed", "failed", "running", "skipped", "unknown"]
-Record = TypeVar("Record")
 
 
 @dataclass(frozen=True)
@@ -134,7 +132,7 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON data, as `report.schema.json` describes it."""
-        return typing.cast("dict[str, Any]", encode(self))
+        return as_data(self)
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=2)
@@ -144,49 +142,15 @@ class Report:
         """Raises ValueError, naming the fault, if the data is not a report that this release can read."""
         if not isinstance(data, dict) or not {"schema", "status"} <= data.keys():
             raise ValueError("this is not a gpucheck report")
-        if decode(int, data["schema"], "report.schema") > SCHEMA:
+        if isinstance(data["schema"], int) and data["schema"] > SCHEMA:
             raise ValueError(f"this report has format {data['schema']}, which needs a newer gpucheck")
-        return decode(cls, data, "report")
-
-
-def encode(value: Any) -> Any:
-    if value is None or isinstance(value, (str, int, float)):
-        return value
-    if isinstance(value, dict):
-        return {key: encode(each) for key, each in value.items()}
-    if isinstance(value, (tuple, list)):
-        return [encode(each) for each in value]
-    return {each.name: encode(getattr(value, each.name)) for each in dataclasses.fields(value)}
-
-
-def decode(kind: type[Record], data: Any, where: str) -> Record:
-    return typing.cast(Record, _decode(kind, data, where))
-
-
-@functools.lru_cache(maxsize=None)
-def _field_types(record: Any) -> dict[str, Any]:
-    return typing.get_type_hints(record)
-
-
-def _decode(kind: Any, data: Any, where: str) -> Any:
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if kind is Any:
-        return data
-    if origin is Union:  # always Optional
-        return None if data is None else _decode(arguments[0], data, where)
-    if origin is Literal and data in arguments:
-        return data
-    if origin is tuple and isinstance(data, list):
-        return tuple(_decode(arguments[0], each, where) for each in data)
-    if origin is dict and isinstance(data, dict):
-        return {key: _decode(arguments[1], each, f"{where}.{key}") for key, each in data.items()}
-    if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(data, dict):
-        types = _field_types(kind)
-        known = {name: _decode(types[name], each, f"{where}.{name}") for name, each in data.items() if name in types}
         try:
-            return kind(**known)
-        except TypeError:
-            raise ValueError(f"{where} lacks a field") from None
-    if type(data) is kind:
-        return data
-    raise ValueError(f"{where} cannot be {json.dumps(data)[:40]}")
+            return msgspec.convert(data, cls)
+        except msgspec.ValidationError as error:
+            raise ValueError(f"this report is damaged: {error}") from None
+
+
+def as_data(record: object) -> dict[str, Any]:
+    """The record as it would come back from JSON, so with lists for its tuples."""
+    data: dict[str, Any] = json.loads(json.dumps(msgspec.to_builtins(record)))
+    return data

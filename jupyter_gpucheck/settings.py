@@ -1,62 +1,150 @@
-"""The admin's settings: `c.GpuCheck.NAME` in a configuration file, or the variable `GPUCHECK_NAME`, which wins.
+"""The settings: `c.GpuCheck.NAME` in a configuration file, or the variable `GPUCHECK_NAME`, which wins.
 
-One reader serves both, so that they accept the same values. traitlets is imported only to read a file that exists:
-the command has to start fast.
+In a kernel, `%config GpuCheck.NAME = VALUE` changes one from then on.
 """
 
 from __future__ import annotations
 
 import os
-from typing import Any, Callable, Mapping, NamedTuple, Optional, Tuple
+from typing import Any, Iterator, Mapping, Optional, Tuple
 
-SECTION = "GpuCheck"
+from traitlets import Bool, CFloat, CInt, Enum, TraitError, TraitType, Unicode, observe, validate
+from traitlets.config import Configurable
+from traitlets.config.loader import JSONFileConfigLoader, PyFileConfigLoader
+
+from . import debug
+from .places import absolute
+
 PREFIX = "GPUCHECK_"
 FILE_STEM = "jupyter_gpucheck_config"
-EVENTS_VARIABLE = "JUPYTER_GPUCHECK_EVENTS"  # no setting: the server names a folder in it for its kernels
 DEPTHS = ("quick", "default", "deep")
-FIX_IDS = ("memory-growth", "memory-limit", "cpu-fallback", "select-gpu", "free-memory", "library-path", "xla-cuda-dir")
+Words = Optional[Tuple[str, ...]]
 
 
-class Settings(NamedTuple):
-    memory_growth: bool = False
-    memory_limit: int = 0  # MB; 0 for none
-    least_loaded_gpu: bool = False
-    offered_fixes: Tuple[str, ...] = FIX_IDS
-    depth: str = "default"
-    probe_timeout: float = 15.0
-    tensorflow_timeout: float = 120.0
-    library_folders: Optional[Tuple[str, ...]] = None  # None for the usual places
-    show_user_names: bool = False
-    support_url: str = ""
-    record_log: bool = True
+class _Switch(Bool):  # type: ignore[type-arg]
+    info_text = "true or false"
+    _WORDS = {  # noqa: RUF012
+        **dict.fromkeys(("true", "1", "yes", "on"), True),
+        **dict.fromkeys(("false", "0", "no", "off"), False),
+    }
+
+    def validate(self, obj: Any, value: Any) -> Any:
+        return super().validate(obj, self._WORDS.get(str(value).strip().lower(), value))
 
 
-def load(config: Mapping[str, Any] | None = None) -> tuple[Settings, list[str]]:
+class _Megabytes(CInt):  # type: ignore[type-arg]
+    info_text = "a whole number of MB"
+
+
+class _Seconds(CFloat):  # type: ignore[type-arg]
+    info_text = "a number of seconds"
+
+
+class _Words(TraitType):  # type: ignore[type-arg]
+    """A list, or one string with separators, as in a variable."""
+
+    info_text = "a list"
+
+    def validate(self, obj: Any, value: Any) -> Words:
+        words = value.split(self.metadata["separator"]) if isinstance(value, str) else value
+        if not isinstance(words, (list, tuple)):
+            self.error(obj, value)
+        return tuple(filter(None, (str(word).strip() for word in words)))
+
+
+def _switch(default: bool, help: str) -> Any:
+    return _Switch(default, help=help).tag(config=True)
+
+
+def _seconds(default: float, help: str) -> Any:
+    return _Seconds(default, min=0.001, max=86_400, help=help).tag(config=True)
+
+
+def _words(separator: str, help: str) -> Any:
+    return _Words(None, allow_none=True, help=help).tag(config=True, separator=separator)
+
+
+class GpuCheck(Configurable):
+    """gpucheck's settings."""
+
+    memory_growth = _switch(False, "TensorFlow takes GPU memory as it needs it.")
+    memory_limit = _Megabytes(0, min=0, help="TensorFlow takes at most this many MB of each GPU; 0 for no limit.").tag(
+        config=True
+    )
+    least_loaded_gpu = _switch(False, "TensorFlow uses only the granted GPU with the most free memory.")
+    offered_fixes = _words(",", "The ids of the fixes that are offered and accepted; None for all.")
+    depth = Enum(DEPTHS, "default", help="How far the probes go.").tag(config=True)
+    probe_timeout = _seconds(15.0, "Seconds for each probe.")
+    tensorflow_timeout = _seconds(120.0, "Seconds for each probe that runs TensorFlow.")
+    library_folders = _words(os.pathsep, "Glob patterns of folders to search for libraries; None for the usual places.")
+    show_user_names = _switch(False, "The GPU panel names other users.")
+    support_url = Unicode("", allow_none=True, help="A link on every card.").tag(config=True)
+    record_log = _switch(True, "Keep TensorFlow's log, which the card of a dead kernel needs.")
+    debug_log = Unicode("", help="A file for the tracebacks of gpucheck's own faults.").tag(config=True)
+
+    def offers(self, fix: str) -> bool:
+        return self.offered_fixes is None or fix in self.offered_fixes
+
+    def values(self) -> dict[str, Any]:
+        return self.trait_values(config=True)
+
+    def copy(self, **changes: Any) -> GpuCheck:
+        """One that `%config` does not reach. A change to None is no change."""
+        values = {name: value for name, value in self.values().items() if name != "debug_log"}
+        return GpuCheck(**{**values, **{name: value for name, value in changes.items() if value is not None}})
+
+    @validate("offered_fixes")
+    def _check_fixes(self, proposal: Any) -> Any:
+        from .fixes.registry import all_fixes
+
+        for id in proposal.value or ():
+            if id not in all_fixes():
+                raise TraitError(f"{id!r} is not one of {', '.join(all_fixes())}")
+        return proposal.value
+
+    @validate("support_url")
+    def _check_link(self, proposal: Any) -> Any:
+        if proposal.value and not proposal.value.startswith(("https://", "http://", "mailto:")):
+            raise TraitError(f"{proposal.value!r} must start with https://, http:// or mailto:")
+        return proposal.value
+
+    @observe("debug_log")
+    def _open_debug_log(self, change: Any) -> None:
+        debug.write_to(absolute(os.path.expanduser(change.new)) if change.new else "")
+
+
+def load(config: Mapping[str, Any] | None = None) -> tuple[GpuCheck, list[str]]:
     """The settings in force, and a warning for each one that was ignored. `config` is the application's own."""
+    settings = GpuCheck()
     warnings: list[str] = []
-    given = {**_from_files(warnings), **(config or {}).get(SECTION, {})}
-    entries = [(name, f"c.{SECTION}.{name}", value) for name, value in given.items()]
-    entries += [(key[len(PREFIX) :].lower(), key, os.environ[key]) for key in os.environ if key.startswith(PREFIX)]
-    values = {}
-    for name, spelt, value in entries:
-        if name not in _READERS:
+    for name, spelt, value in _given(config or {}, warnings):
+        if name not in settings.trait_names(config=True):
             warnings.append(f"{spelt} is not a setting, and is ignored. {_suggestion(name, spelt)}")
             continue
         try:
-            values[name] = _READERS[name](value)
-        except (TypeError, ValueError) as error:
-            warnings.append(f"{spelt} is ignored: {error}.")
-    return Settings(**values), warnings
+            setattr(settings, name, value)
+        except TraitError as error:
+            warnings.append(f"{spelt} is ignored: {str(error).rstrip('.')}.")
+    return settings, warnings
 
 
-def as_variables(settings: Settings) -> dict[str, str]:
+def as_variables(settings: GpuCheck) -> dict[str, str]:
     """Those that differ from the default, in the form that reaches a child process."""
     variables = {}
-    for name, value, default in zip(Settings._fields, settings, Settings()):
-        if value != default:
-            separator = os.pathsep if name == "library_folders" else ","
-            variables[PREFIX + name.upper()] = separator.join(value) if isinstance(value, tuple) else str(value)
+    for name, value in settings.values().items():
+        if value is not None and value != settings.trait_defaults(name):
+            separator = settings.trait_metadata(name, "separator")
+            variables[PREFIX + name.upper()] = separator.join(value) if separator else str(value)
     return variables
+
+
+def _given(config: Mapping[str, Any], warnings: list[str]) -> Iterator[tuple[str, str, Any]]:
+    """Each setting's name, how it was spelt, and its value. A later one wins."""
+    for name, value in {**_from_files(warnings), **config.get("GpuCheck", {})}.items():
+        yield name, f"c.GpuCheck.{name}", value
+    for variable, value in os.environ.items():
+        if variable.startswith(PREFIX):
+            yield variable[len(PREFIX) :].lower(), variable, value
 
 
 def _from_files(warnings: list[str]) -> dict[str, Any]:
@@ -64,76 +152,21 @@ def _from_files(warnings: list[str]) -> dict[str, Any]:
 
     found: dict[str, Any] = {}
     for folder in reversed(jupyter_config_path()):
-        for name in (f"{FILE_STEM}.py", f"{FILE_STEM}.json"):
-            if not os.path.isfile(os.path.join(folder, name)):
-                continue
-            from traitlets.config.loader import JSONFileConfigLoader, PyFileConfigLoader
-
-            loader = PyFileConfigLoader if name.endswith(".py") else JSONFileConfigLoader
+        for suffix, loader in ((".py", PyFileConfigLoader), (".json", JSONFileConfigLoader)):
+            path = os.path.join(folder, FILE_STEM + suffix)
             try:
-                found.update(loader(name, folder).load_config().get(SECTION, {}))
+                if os.path.isfile(path):
+                    found.update(loader(FILE_STEM + suffix, folder).load_config().get("GpuCheck", {}))
             except Exception as error:
-                warnings.append(f"{os.path.join(folder, name)} is ignored: {type(error).__name__}: {error}")
+                warnings.append(f"{path} is ignored: {type(error).__name__}: {error}")
     return found
 
 
 def _suggestion(name: str, spelt: str) -> str:
     import difflib
 
-    close = difflib.get_close_matches(name.lower(), Settings._fields, n=1)
+    names = GpuCheck.class_trait_names(config=True)
+    close = difflib.get_close_matches(name.lower(), names, n=1)
     if not close:
-        return f"The settings are {', '.join(Settings._fields)}."
+        return f"The settings are {', '.join(names)}."
     return f"Did you mean {PREFIX + close[0].upper() if spelt.startswith(PREFIX) else close[0]}?"
-
-
-def _switch(value: Any) -> bool:
-    word = str(value).strip().lower()
-    if word not in ("true", "1", "yes", "on", "false", "0", "no", "off"):
-        raise ValueError(f"{value!r} is neither true nor false")
-    return word in ("true", "1", "yes", "on")
-
-
-def _megabytes(value: Any) -> int:
-    if not str(value).strip().isdecimal():
-        raise ValueError(f"{value!r} is not a whole number of MB")
-    return int(value)
-
-
-def _seconds(value: Any) -> float:
-    if not (str(value).strip().replace(".", "", 1).isdecimal() and 0 < float(value) <= 86_400):
-        raise ValueError(f"{value!r} is not a number of seconds between 0 and a day")
-    return float(value)
-
-
-def _items(value: Any, separator: str = os.pathsep) -> tuple[str, ...]:
-    if not isinstance(value, (str, list, tuple)):
-        raise ValueError("it must be given a list")
-    items = value.split(separator) if isinstance(value, str) else value
-    return tuple(filter(None, (str(item).strip() for item in items)))
-
-
-def _one_of(value: Any, allowed: tuple[str, ...]) -> str:
-    if value not in allowed:
-        raise ValueError(f"{value!r} is not one of {', '.join(allowed)}")
-    return str(value)
-
-
-def _link(value: Any) -> str:
-    if value and not str(value).startswith(("https://", "http://", "mailto:")):
-        raise ValueError(f"{value!r} must start with https://, http:// or mailto:")
-    return str(value or "")
-
-
-_READERS: dict[str, Callable[[Any], Any]] = {
-    "memory_growth": _switch,
-    "memory_limit": _megabytes,
-    "least_loaded_gpu": _switch,
-    "offered_fixes": lambda value: tuple(_one_of(item, FIX_IDS) for item in _items(value, ",")),
-    "depth": lambda value: _one_of(value, DEPTHS),
-    "probe_timeout": _seconds,
-    "tensorflow_timeout": _seconds,
-    "library_folders": _items,
-    "show_user_names": _switch,
-    "support_url": _link,
-    "record_log": _switch,
-}

@@ -96,7 +96,7 @@ def prepare(environment: Environment) -> Path:
     """Bring the environment up to date with its pins, and return its Python."""
     stamp = HOME / environment.name / "pins.sha256"
     # An editable install copies the lab extension's files, and does not link them.
-    copied = [ROOT / "pyproject.toml", ROOT / "labextension/built/package.json"] * environment.with_gpucheck
+    copied = [ROOT / "pyproject.toml", ROOT / "labextension/built/package.json"] if environment.with_gpucheck else []
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in (environment.pins, *copied))).hexdigest()
     if stamp.exists() and stamp.read_text() == digest:
         return environment.python
@@ -126,7 +126,9 @@ def start(main: Callable[[], int]) -> NoReturn:
 
 
 def pin(environment: Environment) -> None:
-    sources = [environment.pins.with_suffix(".in"), *([ROOT / "pyproject.toml"] * environment.with_gpucheck)]
+    sources = [environment.pins.with_suffix(".in")]
+    if environment.with_gpucheck:
+        sources.append(ROOT / "pyproject.toml")
     target = ("--python-version", environment.pythons[0], "--python-platform", environment.platform)
     run(uv(), "pip", "compile", "--quiet", "--no-header", "--no-annotate", *target, *sources, "-o", environment.pins)
 

@@ -18,10 +18,10 @@ TIMEOUT = 120
 def child():
     with Child(sys.executable, "native", os.environ, Cancellation()) as child:
         driver = child.ask("driver", TIMEOUT, target=libraries.DRIVER_FILES["cuda"])
-        if not driver.data.get("devices"):
+        if not driver.data.devices:
             pytest.skip(f"there is no NVIDIA GPU: {driver.detail}")
-        child.device = driver.data["devices"][0]
-        child.context = child.ask("context", TIMEOUT, uuid=child.device["uuid"])
+        child.device = driver.data.devices[0]
+        child.context = child.ask("context", TIMEOUT, uuid=child.device.uuid)
         yield child
 
 
@@ -37,28 +37,28 @@ def load(child, name):
 
 
 def test_memory_comes_back_as_it_was_sent(child):
-    assert child.context.data["right"] is True
-    assert 0 < child.context.data["free_mb"] <= child.context.data["total_mb"]
+    assert child.context.data.right is True
+    assert 0 < child.context.data.free_mb <= child.context.data.total_mb
 
 
 def test_nvml_and_cuda_describe_the_same_gpu(child):
     with Reading(subject.this_process(), Cancellation()) as reading:
         driver, _ = reading.result(TIMEOUT)
-    (gpu,) = [gpu for gpu in driver.gpus if gpu.uuid == child.device["uuid"]]
-    assert gpu.capability == child.device["capability"]
-    assert gpu.mig or gpu.total_mb == pytest.approx(child.context.data["total_mb"], abs=2)
+    (gpu,) = [gpu for gpu in driver.gpus if gpu.uuid == child.device.uuid]
+    assert gpu.capability == child.device.capability
+    assert gpu.mig or gpu.total_mb == pytest.approx(child.context.data.total_mb, abs=2)
 
 
 def test_the_ptx_kernel_computes_its_values(child):
-    target = min(versions.parse(child.device["capability"])[0], 7) * 10
-    assert child.ask("ptx", TIMEOUT, target=target).data == {"right": True}
+    target = min(versions.parse(child.device.capability)[0], 7) * 10
+    assert child.ask("ptx", TIMEOUT, target=target).data.right is True
 
 
 def test_cublas_multiplies_two_matrices(child):
     load(child, "cublas")
-    assert child.ask("cublas", TIMEOUT).data == {"right": True}
+    assert child.ask("cublas", TIMEOUT).data.right is True
 
 
 def test_cudnn_gives_its_version_and_a_handle(child):
-    assert versions.of_cudnn(load(child, "cudnn").data["cudnn"])
+    assert versions.of_cudnn(load(child, "cudnn").data.cudnn)
     assert child.ask("cudnn", TIMEOUT).outcome == "passed"

@@ -1,18 +1,9 @@
-"""Pure functions from evidence to findings, one file for each family. Importing a family registers it."""
+"""Pure functions from evidence to findings, one file for each family. Every file here is loaded."""
 
-from . import builds, compiler, cudnn, devices, driver, libraries, memory, noise, program
-from .registry import CAUSES, MESSAGES
+from ..discovery import import_modules_of
+from .messages import MESSAGES
+from .registry import CAUSES
 
-__all__ = [
-    "CAUSES",
-    "MESSAGES",
-    "builds",
-    "compiler",
-    "cudnn",
-    "devices",
-    "driver",
-    "libraries",
-    "memory",
-    "noise",
-    "program",
-]
+import_modules_of(__name__)
+
+__all__ = ["CAUSES", "MESSAGES"]

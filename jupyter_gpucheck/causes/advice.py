@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 
 from .. import versions
+from ..paths_in_code import shell_path
 from ..report import Fix
 from . import tables
 from .case import Case
@@ -25,12 +26,12 @@ def restart(detail: str) -> Fix:
 def pip(case: Case, *requirements: str, verb: str = "install") -> str:
     if case.windows:  # no way of quoting suits both cmd and PowerShell, and a URL or range has nothing to expand
         return f"python -m pip {verb} " + " ".join(f'"{each}"' for each in requirements)
-    return f"{shlex.quote(case.host.python or 'python')} -m pip {verb} " + " ".join(map(shlex.quote, requirements))
+    return f"{shell_path(case.host.python or 'python')} -m pip {verb} {shlex.join(requirements)}"
 
 
 def conda(case: Case, *packages: str) -> str:
-    prefix = ["-p", case.host.prefix] if case.is_in("conda") and not case.windows else []
-    return " ".join(map(shlex.quote, ["conda", "install", *prefix, "-c", "conda-forge", *packages]))
+    prefix = f"-p {shell_path(case.host.prefix)} " if case.is_in("conda") and not case.windows else ""
+    return f"conda install {prefix}-c conda-forge {shlex.join(packages)}"
 
 
 def ask_admin(case: Case) -> str:
@@ -50,19 +51,16 @@ def install_cuda(case: Case, cuda: str = "") -> Fix:
     """`cuda` is for a log that names only a library's file."""
     cuda = case.needed_cuda or cuda
     cudnn = case.needed_cudnn or tables.release(next(reversed(tables.releases_for(cuda)), "")).get("cudnn", "")
-    wanted = f"CUDA {cuda}" + f" and cuDNN {versions.short(cudnn)}" * bool(cudnn) if cuda else "CUDA and cuDNN"
+    wanted = _cuda_with_cudnn(cuda, cudnn)
     if case.build.from_conda:
         reinstall = conda(case, f"tensorflow={case.version}=cuda*")
         return say("install-cuda", f"Let conda install {wanted}", "Then restart Python.", shell=reinstall)
     if _has_extra(case, cuda):
-        version = tables.BROKEN_EXTRAS.get(case.version, case.version)
-        why = f"The extra of {case.version} is faulty, and that of {version} is not. " * (version != case.version)
-        command = pip(case, "tensorflow[and-cuda]" + f"=={version}" * bool(version))
-        detail = f"{why}Then restart Python." + " This is for TensorFlow 2.15 and later." * (not version)
-        return say("install-cuda", f"Install {wanted} with pip", detail + _in_image(case), shell=command)
-    packages = [f"cudatoolkit={cuda}", f"cudnn={versions.short(cudnn)}"] if cuda and cudnn else []
-    command = conda(case, *packages) + '\nexport LD_LIBRARY_PATH="$CONDA_PREFIX/lib"' * (not case.windows)
-    if case.is_in("conda") and packages:
+        return _install_extra(case, wanted)
+    if case.is_in("conda") and cuda and cudnn:
+        command = conda(case, f"cudatoolkit={cuda}", f"cudnn={versions.short(cudnn)}")
+        if not case.windows:
+            command += '\nexport LD_LIBRARY_PATH="$CONDA_PREFIX/lib"'
         return say("install-cuda", f"Install {wanted} with conda", "Then start Python from that shell.", shell=command)
     if case.is_in("slurm"):
         detail = "Load them in the job script, before Python starts."
@@ -78,12 +76,29 @@ def install_cuda(case: Case, cuda: str = "") -> Fix:
     return say("install-cuda", f"Install {wanted}", detail + ask_admin(case))
 
 
+def _cuda_with_cudnn(cuda: str, cudnn: str) -> str:
+    if not cuda:
+        return "CUDA and cuDNN"
+    return f"CUDA {cuda} and cuDNN {versions.short(cudnn)}" if cudnn else f"CUDA {cuda}"
+
+
+def _install_extra(case: Case, wanted: str) -> Fix:
+    version = tables.BROKEN_EXTRAS.get(case.version, case.version)
+    detail = "Then restart Python."
+    if not version:
+        detail += " This is for TensorFlow 2.15 and later."
+    elif version != case.version:
+        detail = f"The extra of {case.version} is faulty, and that of {version} is not. {detail}"
+    command = pip(case, f"tensorflow[and-cuda]=={version}" if version else "tensorflow[and-cuda]")
+    return say("install-cuda", f"Install {wanted} with pip", detail + _in_image(case), shell=command)
+
+
 def install_cudnn(case: Case, needed: str) -> Fix:
     if not needed:
         return install_cuda(case)
     major = versions.parse(needed)[0]
     title = f"Install cuDNN {versions.short(needed)}, or a later {major}.x"
-    if case.windows or major < 8 or case.build.from_conda or not _has_extra(case, "12" * (major > 8)):
+    if case.windows or major < 8 or case.build.from_conda or not _has_extra(case, "12" if major > 8 else ""):
         if case.is_in("conda"):
             return say("install-cudnn", title, shell=conda(case, f"cudnn>={versions.short(needed)},<{major + 1}"))
         return say("install-cudnn", title, f"Take the one for your CUDA from {_CUDNN_ARCHIVE}." + ask_admin(case))
@@ -101,15 +116,20 @@ def install_compiler(case: Case) -> Fix:
     major = versions.parse(case.needed_cuda or "12")[0]
     if major < 11:
         return say("install-compiler", title, f"They are in the CUDA Toolkit {case.needed_cuda}: {_CUDA_ARCHIVE}.")
-    command = pip(case, f"nvidia-cuda-nvcc-cu{major}" + "!=12.3.103" * (major == 12), verb="install --upgrade")
+    requirement = "nvidia-cuda-nvcc-cu12!=12.3.103" if major == 12 else f"nvidia-cuda-nvcc-cu{major}"
+    command = pip(case, requirement, verb="install --upgrade")
     return say("install-compiler", title, "Then check again: XLA may have to be pointed at them.", shell=command)
 
 
 def update_driver(case: Case, cuda: str = "") -> Fix:
     version = tables.driver_for(cuda, case.windows or case.is_in("wsl"))
-    title = "Update the NVIDIA driver" + (f" to {version} or later" if version else f" for CUDA {cuda}" * bool(cuda))
+    title = "Update the NVIDIA driver"
+    if version:
+        title += f" to {version} or later"
+    elif cuda:
+        title += f" for CUDA {cuda}"
     last = tables.last_driver(case.capability)
-    limit = f" The last branch that supports this GPU is {last}." * bool(last)
+    limit = f" The last branch that supports this GPU is {last}." if last else ""
     return say("update-driver", title, where_the_driver_lives(case) + limit)
 
 
@@ -147,4 +167,4 @@ def _has_extra(case: Case, cuda: str) -> bool:
 
 
 def _in_image(case: Case) -> str:
-    return " Add it to the image as well, or it goes with this container." * case.is_in("container")
+    return " Add it to the image as well, or it goes with this container." if case.is_in("container") else ""

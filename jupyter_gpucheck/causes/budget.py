@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ..evidence.records import Gpu, Holder
 from ..words import capitalised, size
@@ -33,6 +33,13 @@ class Budget(NamedTuple):
     def unused(self) -> int:
         return self.own - self.peak
 
+    @property
+    def to_blame(self) -> Literal["reserved", "others", "used"]:
+        """With ample room the reservation is to blame, and otherwise whoever has the most."""
+        if self.room >= AMPLE_MB or self.unused >= max(self.others, self.peak):
+            return "reserved"
+        return "others" if self.others >= self.peak else "used"
+
 
 def pool_mb(case: Case) -> int | None:
     """The limit that TensorFlow set itself at the start."""
@@ -53,6 +60,14 @@ def total_mb(case: Case) -> int | None:
 def is_stunted(pool: int, total: int) -> bool:
     """Smaller than TensorFlow's reserve can explain, so somebody else held memory when it was sized."""
     return pool < max(0.6 * (total - _LARGEST_RESERVE_MB), 0.25 * total)
+
+
+def looks_stunted(case: Case) -> bool:
+    pool, total = pool_mb(case), total_mb(case)
+    if pool is None or case.runtime.limit_mb or (case.runtime.peak_mb or 0) > 1.1 * pool:
+        return False
+    # Without the total: no GPU that TensorFlow supports is this small.
+    return is_stunted(pool, total) if total else pool < 512
 
 
 def grows(case: Case) -> bool:
@@ -76,14 +91,14 @@ def work_out(case: Case) -> Budget | None:
             free = min(int(logged) >> 20, gpu.free_mb)
         else:
             free = gpu.free_mb if grows(case) else max(gpu.free_mb - pool, 0) if pool else 0
-        return Budget(total, free, gpu.free_mb - free, 0, used, measured=True)
+        return Budget(total=total, free=free, own=gpu.free_mb - free, peak=0, others=used, measured=True)
     peak = case.runtime.peak_mb or case.runtime.used_mb or 0
     own = next((holder.mb for holder in gpu.holders if holder.kind == "this"), None)
     if own is None:
         own = peak if grows(case) else pool or case.runtime.limit_mb
     measured = own is not None
     own = min(used if own is None else own, used)
-    return Budget(total, gpu.free_mb, own, min(peak, own), used - own, measured)
+    return Budget(total=total, free=gpu.free_mb, own=own, peak=min(peak, own), others=used - own, measured=measured)
 
 
 def rivals(case: Case, gpu: Gpu) -> list[Holder]:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from .. import versions
+from ..evidence.topics import ANY_WORK
 from ..report import Fix
 from . import advice, symptoms
 from .case import Case
 from .loading import NOT_LOADED
-from .registry import ANY_WORK, Answer, Layer, Verdict, cause, fact, warning
+from .messages import fact, warning
+from .registry import Answer, Layer, Verdict, cause
 
 CPU_BUILD = warning(
     "cpu-build",
@@ -30,26 +32,37 @@ CPU_PACKAGE = fact(
 NO_GPU_KERNELS = fact("no-gpu-kernels", "Registered kernels: <no registered kernels>")
 
 
-@cause("cpu-only-build", Layer.INSTALL, explains=ANY_WORK)
+@cause("cpu-only-build", Layer.INSTALL, topics=ANY_WORK)
 def cpu_only_build(case: Case) -> Answer:
     """This TensorFlow has no GPU support: `tensorflow-cpu`, a CPU build from conda, or native Windows after 2.10."""
     if case.build.kind == "cpu":
-        reason = "Releases after 2.10 have none on native Windows." * _past_windows_support(case)
-        evidence = [f"{case.build.distribution} says that it was built without CUDA"]
-        return Verdict("confirmed", f"This {case.tensorflow} has no GPU support", reason, evidence, [_gpu_build(case)])
-    if case.live or case.tensorflow_has_gpu or case.saw(symptoms.CUINIT_FAILED, symptoms.CANNOT_DLOPEN, NOT_LOADED):
+        return Verdict(
+            confidence="confirmed",
+            title=f"This {case.tensorflow} has no GPU support",
+            explanation="Releases after 2.10 have none on native Windows." if _past_windows_support(case) else "",
+            evidence=[f"{case.build.distribution} says that it was built without CUDA"],
+            fixes=[_gpu_build(case)],
+        )
+    return None if case.live else _from_the_log(case)
+
+
+def _from_the_log(case: Case) -> Answer:
+    if case.tensorflow_has_gpu or case.saw(symptoms.CUINIT_FAILED, symptoms.CANNOT_DLOPEN, NOT_LOADED):
         return None
     lacks_kernels = case.saw(NO_GPU_KERNELS) and case.saw(symptoms.GPU_ABSENT)
     sure = case.saw(CPU_BUILD) or lacks_kernels or (case.lacks_gpu_unexplained and case.saw(CPU_PACKAGE))
     if not sure and not case.lacks_gpu_unexplained:
         return None
     return Verdict(
-        "likely" if sure else "possible",
-        "This TensorFlow has no GPU support" if sure else "This TensorFlow may have no GPU support",
-        "That holds for tensorflow-cpu, for conda's CPU builds, and on native Windows after 2.10.",
-        [case.quote(CPU_BUILD, CPU_PACKAGE, NO_GPU_KERNELS), case.quote(symptoms.GPU_ABSENT, symptoms.NONE_LISTED)],
-        [_gpu_build(case)],
-        "See what tf.test.is_built_with_cuda() says.",
+        confidence="likely" if sure else "possible",
+        title="This TensorFlow has no GPU support" if sure else "This TensorFlow may have no GPU support",
+        explanation="That holds for tensorflow-cpu, for conda's CPU builds, and on native Windows after 2.10.",
+        evidence=[
+            case.quote(CPU_BUILD, CPU_PACKAGE, NO_GPU_KERNELS),
+            case.quote(symptoms.GPU_ABSENT, symptoms.NONE_LISTED),
+        ],
+        fixes=[_gpu_build(case)],
+        settle="See what tf.test.is_built_with_cuda() says.",
     )
 
 

@@ -6,12 +6,12 @@ from functools import cached_property
 
 from .. import versions
 from ..evidence import visibility
+from ..evidence.answers import OPERATIONS, CompilerAnswer, DriverAnswer, LibrariesAnswer, TensorFlowAnswer
 from ..evidence.messages import Message, Role
 from ..evidence.records import Build, Driver, Evidence, Gpu, Host, Library, Probe, Runtime, Sighting
+from ..evidence.topics import GPU, NO_GPU
 from . import symptoms, tables
-from .registry import GPU, MESSAGES, NO_GPU
-
-OPERATIONS = ("matmul", "conv", "rnn", "random", "xla")
+from .messages import MESSAGES
 
 
 class Case:
@@ -24,6 +24,7 @@ class Case:
         self.driver = evidence.driver or Driver()
         self.runtime = evidence.runtime or Runtime()
         self.failure_kind = evidence.failure.kind if evidence.failure else ""
+        self.ran_elsewhere = bool(evidence.failure and evidence.failure.program) and not self.live
 
     def all(self, *messages: Message) -> list[Sighting]:
         return [each for message in messages for each in self.evidence.sightings if each.id == message.id]
@@ -45,7 +46,7 @@ class Case:
         return any(each.source == "probe" for each in self.all(*messages))
 
     def probe(self, name: str) -> Probe:
-        return next((each for each in reversed(self.evidence.probes) if each.name == name), Probe(name, "skipped"))
+        return self.evidence.probe(name)
 
     def passed(self, name: str) -> bool:
         return self.probe(name).outcome == "passed"
@@ -58,6 +59,18 @@ class Case:
 
     def is_in(self, trait: str) -> bool:
         return trait in self.host.traits or (trait == "wsl" and not self.live and bool(self.saw(symptoms.ON_WSL)))
+
+    @property
+    def driver_answer(self) -> DriverAnswer:
+        return self.probe("driver").answer(DriverAnswer)
+
+    @property
+    def libraries_answer(self) -> LibrariesAnswer:
+        return self.probe("libraries").answer(LibrariesAnswer)
+
+    @property
+    def compiler_answer(self) -> CompilerAnswer:
+        return self.probe("compiler").answer(CompilerAnswer)
 
     @cached_property
     def topics(self) -> frozenset[str]:
@@ -78,7 +91,7 @@ class Case:
         if self.runtime.listed_gpus is not None and self.failure_kind not in ("crash", "script"):
             return self.runtime.listed_gpus > 0
         if self.passed("tensorflow"):
-            return bool(self.probe("tensorflow").data["gpus"])
+            return self.probe("tensorflow").answer(TensorFlowAnswer).gpus > 0
         if self.saw(symptoms.CANNOT_DLOPEN):
             return False
         if self.saw(symptoms.POOL, symptoms.GPU_LISTED, symptoms.CUDNN_LOADED):
@@ -96,7 +109,7 @@ class Case:
     def visible_gpus(self) -> list[Gpu]:
         """In CUDA's order."""
         by_uuid = {gpu.uuid: gpu for gpu in self.driver.gpus}
-        probed = [by_uuid.get(device["uuid"]) for device in self.probe("driver").data.get("devices", ())]
+        probed = [by_uuid.get(device.uuid) for device in self.driver_answer.devices]
         if probed and all(probed):
             return [gpu for gpu in probed if gpu]
         return visibility.visible(self.host.variables.get("CUDA_VISIBLE_DEVICES"), self.driver.gpus)
@@ -137,7 +150,7 @@ class Case:
     @property
     def driver_cuda(self) -> str:
         """The newest CUDA that the driver knows. A forward-compatibility library raises it above what NVML says."""
-        return versions.of_cuda(self.probe("driver").data.get("cuda", 0)) or self.driver.cuda
+        return versions.of_cuda(self.driver_answer.cuda) or self.driver.cuda
 
     @property
     def needed_cuda(self) -> str:
@@ -155,5 +168,5 @@ class Case:
 
     @property
     def loaded_cudnn(self) -> str:
-        number = self.probe("libraries").data.get("cudnn") or self.value(symptoms.CUDNN_LOADED, "number") or 0
+        number = self.libraries_answer.cudnn or self.value(symptoms.CUDNN_LOADED, "number") or 0
         return versions.of_cudnn(int(number)) or self.value(symptoms.CUDNN_LOADED, "version")

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from .. import versions
-from ..report import Fix
+from ..evidence.topics import LAUNCH, XLA
+from ..report import Confidence, Fix
 from . import advice, noise, offers, symptoms
 from .case import Case
-from .registry import LAUNCH, XLA, Answer, Excluded, Layer, Verdict, cause, failure, warning
+from .messages import failure, warning
+from .registry import Answer, Excluded, Layer, Verdict, cause
 
 NO_LIBDEVICE = failure(
     "no-libdevice", XLA, "libdevice not found at", "libdevice is required by this HLO module but was not found"
@@ -40,6 +42,7 @@ MISCOMPILES = warning("ptxas-miscompiles", "You are using ptxas {version:version
 # From here on Keras's optimizers use XLA, so every model needs these parts.
 _XLA_BY_DEFAULT = "2.11"
 _FAULTY_PTXAS = "12.3.103"
+_WHY_NEEDED = "It needs that part of the CUDA Toolkit to compile for the GPU."
 
 
 def usable_ptxas(version: str, tensorflow: str) -> bool:
@@ -59,65 +62,84 @@ def _matters(case: Case) -> bool:
 
 
 def _fixes(case: Case) -> list[Fix | None]:
-    folder = "".join(case.probe("xla-cuda-dir").data.get("paths", ()))
-    without = "model.compile(..., jit_compile=False)"
-    return [
-        offers.after_trial(case, "xla-cuda-dir", f"{folder} has a valid libdevice, and a ptxas that runs."),
-        advice.install_compiler(case),
-        advice.say(
-            "without-xla", "Or compile the model without XLA", "Some single ops still need these parts.", without
-        ),
-        *offers.cpu(case),
-    ]
+    without_xla = advice.say(
+        "without-xla",
+        "Or compile the model without XLA",
+        "Some single ops still need these parts.",
+        python="model.compile(..., jit_compile=False)",
+    )
+    return [advice.install_compiler(case), without_xla, *offers.cpu(case)]
 
 
-@cause("libdevice-missing", Layer.INSTALL, explains=(XLA,))
+@cause("libdevice-missing", Layer.INSTALL, topics=(XLA,))
 def libdevice_missing(case: Case) -> Answer:
     """XLA does not find libdevice, the CUDA Toolkit's library of mathematical functions."""
-    title, explanation = "XLA cannot find libdevice", "It needs that part of the CUDA Toolkit to compile for the GPU."
-    evidence = [case.quote(NO_LIBDEVICE, NO_LIBDEVICE_FOLDER, symptoms.JIT_FAILED)]
     if case.saw(NO_LIBDEVICE):
-        return Verdict("confirmed", title, explanation, evidence, _fixes(case))
-    if case.probe("compiler").data.get("libdevice") and not case.saw(NO_LIBDEVICE_FOLDER):
+        return _no_libdevice(case, "confirmed")
+    if case.compiler_answer.libdevice and not case.saw(NO_LIBDEVICE_FOLDER):
         return Excluded("XLA finds libdevice")
     if case.saw(NO_LIBDEVICE_FOLDER) or _matters(case):
-        evidence.append("No folder that XLA searches has nvvm/libdevice/libdevice.10.bc" * case.live)
-        return Verdict("likely", title, explanation, evidence, _fixes(case))
+        searched = "No folder that XLA searches has nvvm/libdevice/libdevice.10.bc"
+        return _no_libdevice(case, "likely", searched if case.live else "")
     if case.saw(symptoms.JIT_FAILED) and not case.saw(PTXAS_FAILED, PTXAS_BUG):
         settle = "Look above the error for “libdevice not found”."
-        return Verdict("possible", "XLA may lack libdevice", explanation, evidence, _fixes(case), settle)
+        return _no_libdevice(case, "possible")._replace(title="XLA may lack libdevice", settle=settle)
     return None
 
 
-@cause("ptxas-unusable", Layer.INSTALL, explains=(XLA, LAUNCH))
+def _no_libdevice(case: Case, confidence: Confidence, *evidence: str) -> Verdict:
+    return Verdict(
+        confidence=confidence,
+        title="XLA cannot find libdevice",
+        explanation=_WHY_NEEDED,
+        evidence=[case.quote(NO_LIBDEVICE, NO_LIBDEVICE_FOLDER, symptoms.JIT_FAILED), *evidence],
+        fixes=_fixes(case),
+    )
+
+
+@cause("ptxas-unusable", Layer.INSTALL, topics=(XLA, LAUNCH))
 def ptxas_unusable(case: Case) -> Answer:
     """ptxas, the assembler that XLA runs, is absent, too old, or a release that is known to be faulty."""
-    found = list(
-        zip(
-            case.evidence.compiler.ptxas if case.evidence.compiler else (), case.probe("compiler").data.get("ptxas", ())
-        )
-    )
-    evidence = [case.quote(PTXAS_BUG, PTXAS_FAILED, MISCOMPILES, PTXAS_DOUBTFUL, symptoms.JIT_FAILED)]
-    evidence += [f"{path} is version {version}" if version else f"{path} does not run" for path, version in found]
-    title, explanation = "XLA has no usable ptxas", "It needs that part of the CUDA Toolkit to compile for the GPU."
+    return _ptxas_was_refused(case) or _ptxas_by_the_probe(case) or _ptxas_is_doubtful(case)
+
+
+def _ptxas_was_refused(case: Case) -> Answer:
     if case.saw(PTXAS_BUG):
         title = f"ptxas {case.value(PTXAS_BUG, 'version')} has a bug, and XLA refuses it"
-        return Verdict("confirmed", title, "", evidence, _fixes(case))
-    if case.saw(PTXAS_FAILED):
-        return Verdict("likely", title, explanation, evidence, _fixes(case))
+        return _no_ptxas(case, "confirmed")._replace(title=title, explanation="")
+    return _no_ptxas(case, "likely") if case.saw(PTXAS_FAILED) else None
+
+
+def _ptxas_by_the_probe(case: Case) -> Answer:
+    found = case.compiler_answer.ptxas
     # Only from 2.16 on does XLA go on to the next one that it finds.
     considered = found if versions.at_least(case.version, "2.16") else found[:1]
-    if any(usable_ptxas(version, case.version) for _, version in considered):
+    if any(usable_ptxas(version, case.version) for version in considered):
         return Excluded("XLA finds a usable ptxas")
-    if _matters(case):
-        return Verdict(
-            "likely",
-            title,
-            explanation,
-            [*evidence, "None is on PATH or in CUDA's folders" * (not found)],
-            _fixes(case),
-        )
+    if not _matters(case):
+        return None
+    return _no_ptxas(case, "likely", "" if found else "None is on PATH or in CUDA's folders")
+
+
+def _ptxas_is_doubtful(case: Case) -> Answer:
     unaided = case.saw(MISCOMPILES, PTXAS_DOUBTFUL) and not case.saw(noise.DRIVER_COMPILES)
-    if not case.live and (unaided or case.saw(symptoms.JIT_FAILED)):
-        return Verdict("possible", title, explanation, evidence, _fixes(case), "Run `ptxas --version` there.", 1)
-    return None
+    if case.live or not (unaided or case.saw(symptoms.JIT_FAILED)):
+        return None
+    return _no_ptxas(case, "possible")._replace(
+        settle="Run `ptxas --version` there.", yields_to=("libdevice-missing", "memory-preallocated")
+    )
+
+
+def _no_ptxas(case: Case, confidence: Confidence, *evidence: str) -> Verdict:
+    found = zip(case.evidence.compiler.ptxas if case.evidence.compiler else (), case.compiler_answer.ptxas)
+    return Verdict(
+        confidence=confidence,
+        title="XLA has no usable ptxas",
+        explanation=_WHY_NEEDED,
+        evidence=[
+            case.quote(PTXAS_BUG, PTXAS_FAILED, MISCOMPILES, PTXAS_DOUBTFUL, symptoms.JIT_FAILED),
+            *(f"{path} is version {version}" if version else f"{path} does not run" for path, version in found),
+            *evidence,
+        ],
+        fixes=_fixes(case),
+    )

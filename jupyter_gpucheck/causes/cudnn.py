@@ -6,11 +6,13 @@ import os
 
 from .. import versions
 from ..evidence.records import Library
+from ..evidence.topics import CUDNN, NO_GPU
 from ..report import Fix
 from . import advice, offers, symptoms
 from .case import Case
-from .loading import NOT_LOADED, SETTLE, consequence, how_sure, unloadable, unloadable_in_log
-from .registry import CUDNN, NO_GPU, Answer, Excluded, Layer, Verdict, cause, failure
+from .loading import LIBRARY_CAUSES, NOT_LOADED, SETTLE, consequence, how_sure, unloadable, unloadable_in_log
+from .messages import failure
+from .registry import Answer, Excluded, Layer, Verdict, cause
 
 CUDNN_PARTS_DIFFER = failure(
     "cudnn-parts-differ",
@@ -34,68 +36,114 @@ def accepts_cudnn(needed: str, loaded: str) -> bool:
     return have[:1] == want[:1] and have >= want
 
 
-@cause("cudnn-version-mismatch", Layer.INSTALL, explains=(CUDNN, NO_GPU))
+@cause("cudnn-version-mismatch", Layer.INSTALL, topics=(CUDNN, NO_GPU))
 def cudnn_version_mismatch(case: Case) -> Answer:
     """cuDNN is older than the build needs, or of another major version. It names the file, and who brought it."""
-    library, rejected = case.library("cudnn"), case.saw(CUDNN_REJECTED)
-    needed, loaded = case.needed_cudnn, case.loaded_cudnn
+    return (
+        _loaded_and_unsuitable(case)
+        or _only_another_major_version(case)
+        or _parts_differ(case)
+        or _loaded_and_suitable(case)
+        or _not_loaded_in_the_log(case)
+        or _unusable_in_the_log(case)
+    )
+
+
+def _loaded_and_unsuitable(case: Case) -> Answer:
+    rejected, library = case.saw(CUDNN_REJECTED), case.library("cudnn")
     if rejected:
         needed, loaded = (_as_version(rejected.values[name]) for name in ("needed", "loaded"))
-    source = f"Loaded from {library.path}" * bool(library.path) + f" ({library.origin})" * bool(library.origin)
-    fixes = [offers.after_trial(case, "library-path", "Loads a suitable copy that is already on this machine.")]
-    fixes += [advice.install_cudnn(case, needed), _unshadow(library), *offers.cpu(case)]
-    # TensorFlow logs the number only of a cuDNN that it has accepted, and its word beats our table.
-    accepted = case.value(symptoms.CUDNN_LOADED, "number") or case.passed("conv")
-    if rejected or (needed and loaded and not accepted and not accepts_cudnn(needed, loaded)):
-        verb = "is too old for" if versions.older(loaded, needed) else "does not suit"
-        evidence = [source, f"This build needs {versions.short(needed)} or a later {versions.parse(needed)[0]}.x"]
-        # A minor version from our table is that of the official wheel, which this may not be.
-        sure = rejected or (needed == case.build.cudnn and case.live)
-        title = f"cuDNN {loaded} {verb} {case.tensorflow}"
-        evidence.append(case.quote(CUDNN_REJECTED))
+    else:
+        needed, loaded = case.needed_cudnn, case.loaded_cudnn
+        # TensorFlow logs the number only of a cuDNN that it has accepted, and its word beats our table.
+        accepted = case.value(symptoms.CUDNN_LOADED, "number") or case.passed("conv")
+        if accepted or not (needed and loaded) or accepts_cudnn(needed, loaded):
+            return None
+    # A minor version from our table is that of the official wheel, which this may not be.
+    sure = rejected or (needed == case.build.cudnn and case.live)
+    verb = "is too old for" if versions.older(loaded, needed) else "does not suit"
+    origin = f" ({library.origin})" if library.origin else ""
+    return Verdict(
+        confidence="confirmed" if sure else "likely",
+        title=f"cuDNN {loaded} {verb} {case.tensorflow}",
+        evidence=[
+            f"Loaded from {library.path}{origin}" if library.path else "",
+            f"This build needs {versions.short(needed)} or a later {versions.parse(needed)[0]}.x",
+            case.quote(CUDNN_REJECTED),
+        ],
+        fixes=_fixes(case, needed),
         # While other libraries are missing, TensorFlow does not get as far as cuDNN.
-        return Verdict("confirmed" if sure else "likely", title, "", evidence, fixes, rank=len(unloadable(case)))
-    if library in unloadable(case) and library.other_versions:
-        title = f"{case.tensorflow} needs cuDNN {case.build.cudnn.partition('.')[0]}, and this machine has another"
-        evidence = [f"It needs {library.file}, and there is {library.other_versions[0]}"]
-        return Verdict(how_sure(case), title, consequence(case), evidence, [advice.install_cudnn(case, needed)], rank=1)
-    if case.saw(CUDNN_PARTS_DIFFER):
-        explanation = "Two copies of cuDNN are installed, and parts of both were loaded."
-        return Verdict(
-            "likely", "cuDNN's parts are of different versions", explanation, [case.quote(CUDNN_PARTS_DIFFER)], fixes
-        )
-    if loaded and not case.saw(symptoms.NO_CONFIG):
-        return Excluded(f"cuDNN {loaded} suits this build")
-    return None if case.live else _suspect_cudnn(case, fixes)
+        yields_to=LIBRARY_CAUSES if unloadable(case) else (),
+    )
 
 
-def _suspect_cudnn(case: Case, fixes: list[Fix | None]) -> Answer:
-    files = unloadable_in_log(case)
-    if any("cudnn" in file for file in files) or (case.saw(symptoms.CANNOT_DLOPEN) and not files):
-        evidence = [case.quote(NOT_LOADED, symptoms.CANNOT_DLOPEN)]
-        return Verdict(
-            "possible", "cuDNN may be installed in another major version", "", evidence, fixes[1:2], SETTLE, 1
-        )
-    # Where the handle fails, the version has already been accepted.
-    if CUDNN not in case.topics or case.saw(symptoms.CUDNN_HANDLE):
+def _only_another_major_version(case: Case) -> Answer:
+    library = case.library("cudnn")
+    if library not in unloadable(case) or not library.other_versions:
         return None
     return Verdict(
-        "possible",
-        "cuDNN may be the wrong version",
-        "TensorFlow's message says only that cuDNN could not be used.",
-        [
-            case.quote(
-                symptoms.NO_DNN,
-                symptoms.NO_CONFIG,
-                symptoms.NO_ALGORITHM,
-                symptoms.RNN_UNAVAILABLE,
-                symptoms.CUDNN_CALL,
-            )
-        ],
-        fixes,
-        "Look above the error for “Loaded runtime CuDNN library”, or run `gpucheck` on that machine.",
-        rank=-1 if case.saw(symptoms.NO_DNN, symptoms.NO_CONFIG) else 1,
+        confidence=how_sure(case),
+        title=f"{case.tensorflow} needs cuDNN {case.build.cudnn.partition('.')[0]}, and this machine has another",
+        explanation=consequence(case),
+        evidence=[f"It needs {library.file}, and there is {library.other_versions[0]}"],
+        fixes=[advice.install_cudnn(case, case.needed_cudnn)],
+        yields_to=LIBRARY_CAUSES,
     )
+
+
+def _parts_differ(case: Case) -> Answer:
+    if not case.saw(CUDNN_PARTS_DIFFER):
+        return None
+    return Verdict(
+        confidence="likely",
+        title="cuDNN's parts are of different versions",
+        explanation="Two copies of cuDNN are installed, and parts of both were loaded.",
+        evidence=[case.quote(CUDNN_PARTS_DIFFER)],
+        fixes=_fixes(case, case.needed_cudnn),
+    )
+
+
+def _loaded_and_suitable(case: Case) -> Answer:
+    if case.loaded_cudnn and not case.saw(symptoms.NO_CONFIG):
+        return Excluded(f"cuDNN {case.loaded_cudnn} suits this build")
+    return None
+
+
+def _not_loaded_in_the_log(case: Case) -> Answer:
+    files = unloadable_in_log(case)
+    unnamed = case.saw(symptoms.CANNOT_DLOPEN) and not files
+    if case.live or not (unnamed or any("cudnn" in file for file in files)):
+        return None
+    return Verdict(
+        confidence="possible",
+        title="cuDNN may be installed in another major version",
+        evidence=[case.quote(NOT_LOADED, symptoms.CANNOT_DLOPEN)],
+        fixes=[advice.install_cudnn(case, case.needed_cudnn)],
+        settle=SETTLE,
+        yields_to=("cuda-version-mismatch", "library-unreachable"),
+    )
+
+
+def _unusable_in_the_log(case: Case) -> Answer:
+    # Where the handle fails, the version has already been accepted.
+    if case.live or CUDNN not in case.topics or case.saw(symptoms.CUDNN_HANDLE):
+        return None
+    typical = (symptoms.NO_DNN, symptoms.NO_CONFIG)
+    verdict = Verdict(
+        confidence="possible",
+        title="cuDNN may be the wrong version",
+        explanation="TensorFlow's message says only that cuDNN could not be used.",
+        evidence=[case.quote(*typical, symptoms.NO_ALGORITHM, symptoms.RNN_UNAVAILABLE, symptoms.CUDNN_CALL)],
+        fixes=_fixes(case, case.needed_cudnn),
+        settle="Look above the error for “Loaded runtime CuDNN library”, or run `gpucheck` on that machine.",
+    )
+    if case.saw(*typical):
+        return verdict._replace(explains=("driver-bug",))
+    return verdict._replace(yields_to=("memory-preallocated", "out-of-memory"))
+
+
+def _fixes(case: Case, needed: str) -> list[Fix | None]:
+    return [advice.install_cudnn(case, needed), _unshadow(case.library("cudnn")), *offers.cpu(case)]
 
 
 def _as_version(text: str) -> str:
@@ -103,10 +151,10 @@ def _as_version(text: str) -> str:
 
 
 def _unshadow(library: Library) -> Fix | None:
-    if "PyTorch" in library.origin:
+    if library.from_pytorch:
         detail = "Each wants its own cuDNN, and a process can load only one."
         return advice.say("separate-environments", "Keep PyTorch and TensorFlow in separate environments", detail)
-    if "LD_LIBRARY_PATH" in library.origin:
+    if library.route == "LD_LIBRARY_PATH":
         detail = "It comes first on LD_LIBRARY_PATH, so it wins over the one that pip installs."
         return advice.say("unshadow-cudnn", f"Take the cuDNN in {os.path.dirname(library.path)} off the path", detail)
     return None

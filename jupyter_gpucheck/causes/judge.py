@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from typing import Iterable, NamedTuple, Optional
 
+from .. import debug
 from ..evidence.messages import Role
+from ..evidence.topics import GPU
 from ..report import Finding, Fix, RuledOut, Status
 from . import advice, offers, symptoms
 from .case import Case
-from .registry import CAUSES, GPU, MESSAGES, Excluded, Verdict
+from .messages import MESSAGES
+from .order import Argued, ordered
+from .registry import CAUSES, Excluded
 
-_CONFIDENCES = ("confirmed", "likely", "possible")
 _OTHER_VENDORS = {"rocm": "AMD's ROCm", "directml": "DirectML", "metal": "Apple's Metal"}
 
 
@@ -33,40 +36,39 @@ def not_covered(case: Case) -> str:
 def judge(case: Case, complete: bool = True) -> Judgement:
     if not_covered(case):
         return Judgement("unknown" if case.topics else "ok", notes=(not_covered(case),))
-    verdicts, ruled_out, notes = _ask_causes(case)
-    if case.failure_kind == "crash" and case.evidence.failure and case.evidence.failure.host_out_of_memory:
+    if case.evidence.failure and case.evidence.failure.host_out_of_memory:
         return Judgement("not-gpu")
+    argued, ruled_out, notes = _ask_causes(case)
     if not case.topics and _failed_otherwise(case):
-        notes += [f"Not the reason for this failure, but worth a look: {each.title}." for _, each in verdicts[:1]]
+        notes += [f"Not the reason for this failure, but worth a look: {each.verdict.title}." for each in argued[:1]]
         return Judgement("not-gpu", notes=(*notes, *_harmless(case)))
-    if any(verdict.confidence == "confirmed" for _, verdict in verdicts):
-        verdicts = [(id, verdict) for id, verdict in verdicts if verdict.confidence == "confirmed"]
-    notes += _harmless(case, explained=bool(verdicts))
-    if verdicts:
-        findings = tuple(_finding(id, verdict, complete) for id, verdict in verdicts)
-        return Judgement("problem", findings, ruled_out, notes=tuple(notes))
+    argued = [each for each in argued if each.verdict.confidence == "confirmed"] or argued
+    notes += _harmless(case, explained=bool(argued))
+    if argued:
+        findings = tuple(_finding(case, each, complete) for each in argued)
+        return Judgement("problem", findings=findings, ruled_out=ruled_out, notes=tuple(notes))
     if not (case.topics or _has_loose_end(case)):
-        return Judgement("ok", (), ruled_out, notes=tuple(notes))
+        return Judgement("ok", ruled_out=ruled_out, notes=tuple(notes))
     rnn = advice.rnn_without_cudnn(case) if case.saw(symptoms.RNN_UNAVAILABLE, symptoms.RNN_FAILED) else None
-    return Judgement("unknown", (), ruled_out, _present([rnn, *offers.cpu(case)]), tuple(notes))
+    return Judgement("unknown", ruled_out=ruled_out, fixes=_present([rnn, *offers.cpu(case)]), notes=tuple(notes))
 
 
-def _ask_causes(case: Case) -> tuple[list[tuple[str, Verdict]], tuple[RuledOut, ...], list[str]]:
-    verdicts, ruled_out, notes = [], [], []
+def _ask_causes(case: Case) -> tuple[list[Argued], tuple[RuledOut, ...], list[str]]:
+    argued, ruled_out, notes = [], [], []
     for cause in sorted(CAUSES.values(), key=lambda cause: (cause.layer, cause.id)):
         if case.topics - {GPU} and case.topics.isdisjoint(cause.topics):
             continue
         try:
             answer = cause.argue(case)
         except Exception as error:  # one broken cause must not silence the others
+            debug.note_fault(error)
             notes.append(f"gpucheck could not check for {cause.id}: {type(error).__name__}: {error}")
             continue
         if isinstance(answer, Excluded):
-            ruled_out.append(RuledOut(answer.reason, cause.id))
+            ruled_out.append(RuledOut(reason=answer.reason, cause=cause.id))
         elif answer is not None:
-            verdicts.append((cause.id, answer))
-    verdicts.sort(key=lambda each: (_CONFIDENCES.index(each[1].confidence), each[1].rank))
-    return verdicts, tuple(ruled_out), notes
+            argued.append(Argued(cause, answer))
+    return ordered(argued), tuple(ruled_out), notes
 
 
 def _failed_otherwise(case: Case) -> bool:
@@ -90,15 +92,16 @@ def _harmless(case: Case, explained: bool = False) -> list[str]:
     return [f"Harmless: {MESSAGES[id].note}" for id in seen if id not in skipped]
 
 
-def _finding(id: str, verdict: Verdict, complete: bool) -> Finding:
+def _finding(case: Case, argued: Argued, complete: bool) -> Finding:
+    cause, verdict = argued
     return Finding(
-        cause=id,
+        cause=cause.id,
         # Until the probes are in, a rival has not had its say.
         confidence=verdict.confidence if complete or verdict.confidence == "confirmed" else "possible",
         title=verdict.title,
         explanation=verdict.explanation,
         evidence=tuple(dict.fromkeys(filter(None, verdict.evidence))),
-        fixes=_present(verdict.fixes),
+        fixes=_present([*offers.leading(case, cause.id), *verdict.fixes]),
         settle="" if verdict.confidence == "confirmed" else verdict.settle,
     )
 

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 
 from .. import versions
+from ..evidence.answers import TrialAnswer
 from ..evidence.records import Library
+from ..evidence.topics import ANY_WORK, CUDNN, NO_GPU
+from ..paths_in_code import HOME, HUB_USER, USER, imports_for, python_path, shell_path
 from ..report import Fix
 from ..words import listing
-from . import advice, offers, symptoms, tables
+from . import advice, symptoms, tables
 from .case import Case
 from .driver import MAYBE_NO_DRIVERS
 from .loading import LOAD_WAS_FATAL, NOT_LOADED, SETTLE, consequence, how_sure, unloadable, unloadable_in_log
-from .registry import ANY_WORK, CUDNN, NO_GPU, Answer, Excluded, Layer, Verdict, cause, fact, failure
+from .messages import fact, failure
+from .registry import Answer, Excluded, Layer, Verdict, cause
 
 CUDNN_PART_MISSING = failure("cudnn-part-missing", CUDNN, "SUBLIBRARY_LOADING_FAILED")
 CUDA_ON_PATH = fact("cuda-on-path", "LD_LIBRARY_PATH: {}/cuda-{version:version}/")
@@ -35,21 +38,29 @@ def _is_other_cuda(library: Library) -> bool:
     return bool(library.other_versions) and library.name != "cudnn"
 
 
-@cause("cuda-version-mismatch", Layer.INSTALL, explains=ANY_WORK)
+@cause("cuda-version-mismatch", Layer.INSTALL, topics=ANY_WORK)
 def cuda_version_mismatch(case: Case) -> Answer:
     """CUDA is installed, in another version than the build needs."""
-    if case.live:
-        lacking = [library for library in unloadable(case) if _is_other_cuda(library)]
-        if not lacking:
-            return None
-        found = listing(
-            sorted({versions.of_cuda_file(path) for library in lacking for path in library.other_versions} - {""})
-        )
-        other = found if found and found != case.needed_cuda else "another version"
-        evidence = [f"It needs {each.file}, and there is {each.other_versions[0]}" for each in lacking[:3]]
-        title = f"{case.tensorflow} needs CUDA {case.needed_cuda}, and this machine has {other}"
-        fixes = [advice.install_cuda(case), _release_for(case, found)]
-        return Verdict(how_sure(case), title, "So TensorFlow runs on the CPU.", evidence, fixes)
+    return _other_cuda_on_disk(case) if case.live else _other_cuda_in_the_log(case)
+
+
+def _other_cuda_on_disk(case: Case) -> Answer:
+    lacking = [library for library in unloadable(case) if _is_other_cuda(library)]
+    if not lacking:
+        return None
+    releases = {versions.of_cuda_file(path) for library in lacking for path in library.other_versions}
+    found = listing(sorted(releases - {""}))
+    other = found if found and found != case.needed_cuda else "another version"
+    return Verdict(
+        confidence=how_sure(case),
+        title=f"{case.tensorflow} needs CUDA {case.needed_cuda}, and this machine has {other}",
+        explanation="So TensorFlow runs on the CPU.",
+        evidence=[f"It needs {each.file}, and there is {each.other_versions[0]}" for each in lacking[:3]],
+        fixes=[advice.install_cuda(case), _release_for(case, found)],
+    )
+
+
+def _other_cuda_in_the_log(case: Case) -> Answer:
     files = [file for file in unloadable_in_log(case) if "cudnn" not in file and "zlib" not in file]
     if not files:
         return None
@@ -57,14 +68,22 @@ def cuda_version_mismatch(case: Case) -> Answer:
     found = versions.short(case.value(CUDA_ON_PATH, "version") or case.value(CUDA_INSTALLED, "version"))
     # Every CUDA 11 has libcudart.so.11.0.
     needed = wanted if versions.older(wanted, "11") else wanted.partition(".")[0]
-    differs = bool(wanted and found) and (versions.older(needed, found) or versions.older(found, needed))
     evidence = [f"It could not load {listing(files)}", case.quote(CUDA_ON_PATH, CUDA_INSTALLED)]
-    fixes = [advice.install_cuda(case, wanted), _release_for(case, found) if differs else None]
-    if differs:
+    if wanted and found and (versions.older(needed, found) or versions.older(found, needed)):
         return Verdict(
-            "likely", f"TensorFlow needs CUDA {needed}, and that machine has {found}", "", evidence, fixes, rank=-1
+            confidence="likely",
+            title=f"TensorFlow needs CUDA {needed}, and that machine has {found}",
+            evidence=evidence,
+            fixes=[advice.install_cuda(case, wanted), _release_for(case, found)],
+            explains=("library-missing", "driver-missing", "devices-hidden"),
         )
-    return Verdict("possible", "Another version of CUDA may be installed", "", evidence, fixes, SETTLE)
+    return Verdict(
+        confidence="possible",
+        title="Another version of CUDA may be installed",
+        evidence=evidence,
+        fixes=[advice.install_cuda(case, wanted)],
+        settle=SETTLE,
+    )
 
 
 def _release_for(case: Case, cuda: str) -> Fix | None:
@@ -75,50 +94,61 @@ def _release_for(case: Case, cuda: str) -> Fix | None:
     return advice.say("another-tensorflow", f"Or use TensorFlow {releases[-1]}, which is built for CUDA {cuda}", detail)
 
 
-@cause("library-missing", Layer.INSTALL, explains=ANY_WORK)
+@cause("library-missing", Layer.INSTALL, topics=ANY_WORK)
 def library_missing(case: Case) -> Answer:
     """A library that this build needs is not installed. That is also all that a log alone can tell."""
-    if case.live:
-        lacking = unloadable(case)
-        if not lacking and case.passed("libraries"):
-            return Excluded("Every library that this build needs loads")
-        absent = [library for library in lacking if not library.copies and not library.other_versions]
-        if not absent or any(map(_is_other_cuda, lacking)):
-            return _missing_part(case)
-        errors = case.probe("libraries").data.get("errors", {})
-        evidence = [f"{each.needed_by} needs {each.file}" for each in absent if each.needed_by]
-        evidence += [f"{each.path} does not load: {errors.get(each.name)}" for each in absent if each.path]
-        evidence += ["It is neither where the loader looks, nor in the folders that gpucheck searches"] * (not evidence)
-        title = f"{case.tensorflow} cannot load {_names(absent)}"
-        return Verdict(
-            how_sure(case), title, consequence(case), evidence, [_install(case, [each.file for each in absent])]
-        )
+    on_its_own = _absent_from_disk(case) if case.live else _absent_by_the_log(case)
+    return on_its_own or _missing_part(case)
+
+
+def _absent_from_disk(case: Case) -> Answer:
+    lacking = unloadable(case)
+    if not lacking and case.passed("libraries"):
+        return Excluded("Every library that this build needs loads")
+    absent = [library for library in lacking if not library.copies and not library.other_versions]
+    if not absent or any(map(_is_other_cuda, lacking)):
+        return None
+    errors = case.libraries_answer.errors or {}
+    evidence = [f"{each.needed_by} needs {each.file}" for each in absent if each.needed_by]
+    evidence += [f"{each.path} does not load: {errors.get(each.name)}" for each in absent if each.path]
+    return Verdict(
+        confidence=how_sure(case),
+        title=f"{case.tensorflow} cannot load {_names(absent)}",
+        explanation=consequence(case),
+        evidence=evidence or ["It is neither where the loader looks, nor in the folders that gpucheck searches"],
+        fixes=[_install(case, [each.file for each in absent])],
+    )
+
+
+def _absent_by_the_log(case: Case) -> Answer:
     if not _log_suggests_libraries(case):
-        return _missing_part(case)
+        return None
     files = unloadable_in_log(case)
     sure = files or case.saw(symptoms.CANNOT_DLOPEN) or (case.saw(symptoms.XLA_GPU_LISTED) and NO_GPU in case.topics)
     return Verdict(
-        "likely" if sure else "possible",
-        f"TensorFlow could not load {listing(files[:3]) if 0 < len(files) <= 3 else 'the CUDA libraries'}",
-        consequence(case),
-        [
+        confidence="likely" if sure else "possible",
+        title=f"TensorFlow could not load {listing(files) if 0 < len(files) <= 3 else 'the CUDA libraries'}",
+        explanation=consequence(case),
+        evidence=[
             case.quote(LOAD_WAS_FATAL, NOT_LOADED),
             case.quote(symptoms.CANNOT_DLOPEN, symptoms.GPU_ABSENT, MAYBE_NO_DRIVERS),
         ],
-        [_install(case, files)],
-        SETTLE if files else f"{SETTLE} Or set TF_CPP_VMODULE=dso_loader=1, and TensorFlow names them.",
-        rank=0 if sure else 1,
+        fixes=[_install(case, files)],
+        settle=SETTLE if files else f"{SETTLE} Or set TF_CPP_VMODULE=dso_loader=1, and TensorFlow names them.",
+        yields_to=() if sure else ("driver-missing", "cpu-only-build", "memory-preallocated"),
     )
 
 
 def _missing_part(case: Case) -> Answer:
-    quote = case.quote(LOAD_WAS_FATAL, CUDNN_PART_MISSING)
-    if not quote or unloadable(case):
+    if not case.saw(LOAD_WAS_FATAL, CUDNN_PART_MISSING) or unloadable(case):
         return None
     files = [each.values["file"] for each in case.all(LOAD_WAS_FATAL)]
-    title = f"{listing(files) or 'A part of cuDNN'} could not be loaded"
     return Verdict(
-        "likely", title, "cuDNN loads its parts only when they are first used.", [quote], [_install(case, files)]
+        confidence="likely",
+        title=f"{listing(files) or 'A part of cuDNN'} could not be loaded",
+        explanation="cuDNN loads its parts only when they are first used.",
+        evidence=[case.quote(LOAD_WAS_FATAL, CUDNN_PART_MISSING)],
+        fixes=[_install(case, files)],
     )
 
 
@@ -134,30 +164,41 @@ def _install(case: Case, files: list[str]) -> Fix:
     return advice.install_cuda(case, next(filter(None, map(versions.of_cuda_file, files)), ""))
 
 
-@cause("library-unreachable", Layer.INSTALL, explains=ANY_WORK)
+@cause("library-unreachable", Layer.INSTALL, topics=ANY_WORK)
 def library_unreachable(case: Case) -> Answer:
     """A library is installed, but not where the loader looks.
 
     On a hub, the usual reason is that the spawner does not pass on the `LD_LIBRARY_PATH` of the user's shell.
     """
-    if not case.live:
-        if not (unloadable_in_log(case) or case.saw(symptoms.CANNOT_DLOPEN)):
-            return None
-        variable = "PATH" if case.windows else "LD_LIBRARY_PATH"
-        fix = advice.say("set-library-path", f"Put their folder on {variable} before Python starts")
-        evidence = [case.quote(LOAD_WAS_FATAL, NOT_LOADED, symptoms.CANNOT_DLOPEN)]
-        return Verdict("possible", "They may be installed where the loader does not look", "", evidence, [fix], SETTLE)
+    return _stranded_on_disk(case) if case.live else _stranded_by_the_log(case)
+
+
+def _stranded_by_the_log(case: Case) -> Answer:
+    if not (unloadable_in_log(case) or case.saw(symptoms.CANNOT_DLOPEN)):
+        return None
+    variable = "PATH" if case.windows else "LD_LIBRARY_PATH"
+    return Verdict(
+        confidence="possible",
+        title="They may be installed where the loader does not look",
+        evidence=[case.quote(LOAD_WAS_FATAL, NOT_LOADED, symptoms.CANNOT_DLOPEN)],
+        fixes=[advice.say("set-library-path", f"Put their folder on {variable} before Python starts")],
+        settle=SETTLE,
+    )
+
+
+def _stranded_on_disk(case: Case) -> Answer:
     stranded = [library for library in unloadable(case) if library.copies]
     if not stranded:
         return None
-    paths = case.probe("library-path").data.get("paths") or [library.copies[0] for library in stranded]
+    paths = case.probe("library-path").answer(TrialAnswer).paths or [library.copies[0] for library in stranded]
     folders = list(dict.fromkeys(map(os.path.dirname, paths)))
+    work = case.passed("library-path")
     return Verdict(
-        "confirmed" if case.passed("library-path") else "likely",
-        f"{_names(stranded)} {'is' if len(stranded) == 1 else 'are'} installed where TensorFlow does not look",
-        _why_unreachable(case, folders),
-        [f"Found in {listing(folders)}", "Loaded from there, they work" * case.passed("library-path")],
-        [offers.after_trial(case, "library-path", "Loads them before TensorFlow."), *_lasting_paths(case, folders)],
+        confidence="confirmed" if work else "likely",
+        title=f"{_names(stranded)} {'is' if len(stranded) == 1 else 'are'} installed where TensorFlow does not look",
+        explanation=_why_unreachable(case, folders),
+        evidence=[f"Found in {listing(folders)}", "Loaded from there, they work" if work else ""],
+        fixes=[_lasting_path(case, folders)],
     )
 
 
@@ -176,15 +217,17 @@ def _why_unreachable(case: Case, folders: list[str]) -> str:
     return consequence(case)
 
 
-def _lasting_paths(case: Case, folders: list[str]) -> list[Fix]:
+def _lasting_path(case: Case, folders: list[str]) -> Fix:
     if case.is_in("store-python"):
-        return [advice.say("another-python", "For good: use a Python from python.org or conda")]
+        return advice.say("another-python", "For good: use a Python from python.org or conda")
     if case.windows:
-        return [advice.say("set-library-path", "For good: add the folder to PATH, and start Jupyter anew")]
+        return advice.say("set-library-path", "For good: add the folder to PATH, and start Jupyter anew")
     joined = os.pathsep.join(folders)
-    if case.is_in("hub"):
-        whole = os.pathsep.join(filter(None, (joined, case.host.variables.get("LD_LIBRARY_PATH"))))
-        code = f'c.Spawner.environment.update({{"LD_LIBRARY_PATH": {whole!a}}})'
-        return [advice.say("hub-library-path", "For the admin: add this to jupyterhub_config.py", python=code)]
-    export = f'export LD_LIBRARY_PATH={shlex.quote(joined)}"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"'
-    return [advice.say("set-library-path", "For good: set this before Python or Jupyter starts", shell=export)]
+    whole = os.pathsep.join(filter(None, (joined, case.host.variables.get("LD_LIBRARY_PATH"))))
+    # In the hub's process, these would stand for the admin.
+    if case.is_in("hub") and not any(mark in whole for mark in (HOME, USER, HUB_USER)):
+        imports = "".join(f"import {module}\n" for module in imports_for([whole]))
+        code = f'{imports}c.Spawner.environment.update({{"LD_LIBRARY_PATH": {python_path(whole)}}})'
+        return advice.say("hub-library-path", "For the admin: add this to jupyterhub_config.py", python=code)
+    export = f'export LD_LIBRARY_PATH={shell_path(joined)}"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"'
+    return advice.say("set-library-path", "For good: set this before Python or Jupyter starts", shell=export)

@@ -7,10 +7,11 @@ import re
 from .. import versions
 from ..evidence.libraries import DRIVER_FILES
 from ..evidence.records import Library
+from ..evidence.topics import NO_GPU
 from ..report import Confidence
 from . import noise, symptoms
 from .case import Case
-from .registry import NO_GPU, fact, failure, warning
+from .messages import fact, failure, warning
 
 NOT_LOADED = warning(
     "library-not-loaded",
@@ -30,13 +31,13 @@ LOAD_WAS_FATAL = failure(
 )
 GPU_ON_PATH = fact("gpu-on-path", "LD_LIBRARY_PATH: {}nvidia", "LD_LIBRARY_PATH: {}/cuda")
 
+LIBRARY_CAUSES = ("cuda-version-mismatch", "library-missing", "library-unreachable")
 SETTLE = "Run `gpucheck` on that machine: it looks for the files."
 
 
 def unloadable(case: Case) -> list[Library]:
     """What TensorFlow needs and does not get, on a live machine."""
-    probe = case.probe("libraries")
-    errors = probe.data.get("errors", {})
+    errors = case.libraries_answer.errors
     blamed = {library.needed_by for library in case.evidence.libraries}
 
     def is_lacking(library: Library) -> bool:
@@ -49,7 +50,9 @@ def unloadable(case: Case) -> list[Library]:
             return not library.path and (needed or bool(library.copies and not case.library("cuda").path))
         if library.needed_by or (library.copies and not library.path):
             return True
-        return library.name in errors and library.file not in blamed if "errors" in probe.data else not library.path
+        if errors is None:
+            return not library.path
+        return library.name in errors and library.file not in blamed
 
     lacking = list(filter(is_lacking, case.evidence.libraries))
     if case.tensorflow_has_gpu:  # then it got all that it checks, wherever from

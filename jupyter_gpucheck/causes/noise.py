@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .registry import harmless, unrelated
+from .messages import harmless, unrelated
 
 harmless(
     "registered-twice",

@@ -4,30 +4,45 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ..evidence.answers import TrialAnswer
 from ..evidence.records import Gpu
-from ..fixes import catalogue
-from ..fixes.setting import HERE, Setting
+from ..fixes.base import AutomaticFix
+from ..fixes.kinds.devices import HERE, CpuFallback, SelectGpu
+from ..fixes.registry import all_fixes
 from ..report import Choice, Fix
 from ..words import size
 from .case import Case
 
 
-def memory_growth(case: Case) -> Fix | None:
-    return _offer(case, Setting("memory-growth"), "TensorFlow then takes memory only as it needs it.")
-
-
-def memory_limit(case: Case, mb: int) -> Fix | None:
-    if case.failure_kind == "script":  # no variable sets a limit, and only variables reach a script
+def offer(case: Case, fix: AutomaticFix) -> Fix | None:
+    is_script = case.failure_kind == "script"
+    spent = fix.id in case.evidence.failed_here or (fix.id in case.evidence.active and not fix.value)
+    if case.probe(fix.id).broke or (spent and not fix.repeatable) or (is_script and not fix.variables({})):
         return None
-    detail = "The CUDA context and cuDNN come on top of the limit. Your own set_memory_growth call overrides it."
-    return _offer(case, Setting("memory-limit", str(mb)), detail)
+    in_time = case.evidence.runtime is not None and fix.works_at(case.runtime.stage)
+    return Fix(
+        id=fix.id,
+        title=fix.title(),
+        trial="worked" if case.passed(fix.id) else "untried",
+        needs_restart=not (in_time or is_script),
+        applies=not case.ran_elsewhere,  # there, only its code can help
+        value=fix.value,
+        detail=fix.detail(),
+        code=fix.code(),
+    )
+
+
+def leading(case: Case, cause: str) -> list[Fix | None]:
+    """Those that name this cause as one that they cure."""
+    kinds = [kind for kind in all_fixes().values() if cause in kind.leads_for]
+    ready = [kind for kind in kinds if case.passed(kind.id) or not kind.needs_trial]
+    return [offer(case, kind(paths=case.probe(kind.id).answer(TrialAnswer).paths)) for kind in ready]
 
 
 def cpu(case: Case) -> list[Fix | None]:
-    fixes = [_offer(case, Setting("cpu-fallback"), "Slower, but it needs nothing of the GPU.")]
+    fixes = [offer(case, CpuFallback())]
     if case.runtime.stage == "initialised" and case.failure_kind in ("exception", ""):
-        detail = "Keeps your variables. Build the model anew afterwards, since the old one is on the GPU."
-        fixes.append(_offer(case, Setting("cpu-fallback", HERE), detail))
+        fixes.append(offer(case, CpuFallback(HERE)))
     return fixes
 
 
@@ -36,35 +51,9 @@ def another_gpu(case: Case, more_than_mb: int = 0) -> Fix | None:
     best = max(others, key=lambda gpu: gpu.free_mb or 0, default=None)
     if best is None or (best.free_mb or 0) <= more_than_mb:
         return None
-    fix = _offer(case, Setting("select-gpu", str(best.index), device=best.grant), f"{_label(best)}.")
-    return fix and replace(fix, choices=tuple(Choice(str(gpu.index), _label(gpu)) for gpu in others))
-
-
-def free_memory(case: Case) -> Fix | None:
-    return _offer(case, Setting("free-memory"), "Your variables stay. %debug can no longer look into those errors.")
-
-
-def after_trial(case: Case, id: str, detail: str) -> Fix | None:
-    """For a fix that is offered only once it has worked in a child."""
-    return _offer(case, Setting(id, paths=tuple(case.probe(id).data["paths"])), detail) if case.passed(id) else None
-
-
-def _offer(case: Case, setting: Setting, detail: str) -> Fix | None:
-    spent = setting.id in case.evidence.failed_here or (setting.id in case.evidence.active and not setting.value)
-    # Another GPU is another fix, and new tracebacks pin new tensors.
-    if case.probe(setting.id).broke or (spent and setting.id not in ("select-gpu", "free-memory")):
-        return None
-    in_time = case.evidence.runtime is not None and catalogue.works_at(setting, case.runtime.stage)
-    return Fix(
-        id=setting.id,
-        title=catalogue.title(setting),
-        trial="worked" if case.passed(setting.id) else "untried",
-        needs_restart=not (in_time or case.failure_kind == "script"),
-        applies=True,
-        value=setting.value,
-        detail=detail,
-        code=catalogue.code(setting),
-    )
+    fix = offer(case, SelectGpu(str(best.index), device=best.grant))
+    choices = tuple(Choice(value=str(gpu.index), label=_label(gpu)) for gpu in others)
+    return fix and replace(fix, detail=f"{_label(best)}.", choices=choices)
 
 
 def _is_usable(gpu: Gpu) -> bool:

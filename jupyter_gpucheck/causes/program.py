@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from ..evidence.topics import ANY_WORK, COMMS, CONFIG, CONTEXT, OP
 from . import advice, offers, symptoms
 from .case import Case
-from .registry import ANY_WORK, COMMS, CONFIG, CONTEXT, OP, Answer, Layer, Verdict, cause, failure
+from .messages import fact, failure
+from .registry import Answer, Layer, Verdict, cause
 
 TOO_LATE = failure(
     "too-late",
@@ -47,6 +49,7 @@ DETERMINISM = failure(
     "do not yet have a deterministic XLA implementation",
     "GPU {} when determinism is enabled",
 )
+DETERMINISM_IN_XLA = fact("determinism-in-xla", "do not yet have a deterministic XLA implementation")
 XLA_LACKS_OP = failure("xla-lacks-op", OP, "No registered '{op:word}' OpKernel for XLA_GPU_JIT devices")
 GPU_LACKS_OP = failure(
     "gpu-lacks-op",
@@ -87,36 +90,51 @@ NCCL = failure(
 )
 GROUP = failure("collective-group", COMMS, "is joining a group with", "Collective ops is aborted by")
 
+_WITHOUT_XLA = advice.say(
+    "without-xla", "Compile the model without XLA", python="model.compile(..., jit_compile=False)"
+)
 
-@cause("configured-too-late", Layer.PROGRAM, explains=(CONFIG,))
+
+@cause("configured-too-late", Layer.PROGRAM, topics=(CONFIG,))
 def configured_too_late(case: Case) -> Answer:
     """A GPU setting came after TensorFlow had initialised the GPU."""
     if not case.saw(TOO_LATE, REMAPPED):
         return None
     move = advice.restart("Before that, move the setting to the first cell, directly after `import tensorflow`.")
     return Verdict(
-        "confirmed" if case.saw(TOO_LATE) else "likely",
-        "This setting came after TensorFlow had started using the GPU",
-        "The first operation fixes the settings, even a constant or building an LSTM layer, and so can an import.",
-        [case.quote(TOO_LATE, REMAPPED)],
-        [move],
+        confidence="confirmed" if case.saw(TOO_LATE) else "likely",
+        title="This setting came after TensorFlow had started using the GPU",
+        explanation=(
+            "The first operation fixes the settings, even a constant or building an LSTM layer, and so can an import."
+        ),
+        evidence=[case.quote(TOO_LATE, REMAPPED)],
+        fixes=[move],
     )
 
 
-@cause("forked-after-init", Layer.PROGRAM, explains=(*ANY_WORK, CONTEXT))
+@cause("forked-after-init", Layer.PROGRAM, topics=(*ANY_WORK, CONTEXT))
 def forked_after_init(case: Case) -> Answer:
     """A process used CUDA and then forked. CUDA does not work in such a child."""
     if not case.saw(FORKED) or case.probed(FORKED):
         return None
-    code = 'import multiprocessing\n\npool = multiprocessing.get_context("spawn").Pool()'
-    spawn = advice.say("spawn-workers", "Spawn the workers", "Their function must be in a module, not in a cell.", code)
-    explanation = "CUDA does not survive a fork, which is how multiprocessing starts its workers on Linux."
+    spawn = advice.say(
+        "spawn-workers",
+        "Spawn the workers",
+        "Their function must be in a module, not in a cell.",
+        python='import multiprocessing\n\npool = multiprocessing.get_context("spawn").Pool()',
+    )
     return Verdict(
-        "likely", "A forked process tried to use the GPU", explanation, [case.quote(FORKED)], [spawn], rank=-1
+        confidence="likely",
+        title="A forked process tried to use the GPU",
+        explanation="CUDA does not survive a fork, which is how multiprocessing starts its workers on Linux.",
+        evidence=[case.quote(FORKED)],
+        fixes=[spawn],
+        # To such a child the driver, the GPU and the libraries all look broken.
+        explains=(Layer.DRIVER, Layer.DEVICE, Layer.INSTALL, Layer.MEMORY),
     )
 
 
-@cause("context-corrupted", Layer.PROGRAM, explains=(CONTEXT,))
+@cause("context-corrupted", Layer.PROGRAM, topics=(CONTEXT,))
 def context_corrupted(case: Case) -> Answer:
     """A GPU kernel crashed or ran out of time. After that, every call in the process fails until it is restarted."""
     if not case.saw(STICKY, WATCHDOG):
@@ -128,52 +146,114 @@ def context_corrupted(case: Case) -> Answer:
         title = "A GPU kernel crashed, and nothing works until a restart"
         code = 'import os\n\nos.environ["CUDA_LAUNCH_BLOCKING"] = "1"  # before TensorFlow is imported'
         detail = "The error then comes from the op at fault. Indices out of range are the usual reason."
-        next_step = advice.say("find-faulty-op", "If it comes back, find the op", detail, code)
-    fixes = [advice.restart("Only a new process gets a working GPU."), next_step, *offers.cpu(case)]
-    explanation = "The errors that follow it are echoes."
-    return Verdict("likely", title, explanation, [case.quote(WATCHDOG, STICKY)], fixes, rank=-2)
+        next_step = advice.say("find-faulty-op", "If it comes back, find the op", detail, python=code)
+    return Verdict(
+        confidence="likely",
+        title=title,
+        explanation="The errors that follow it are echoes.",
+        evidence=[case.quote(WATCHDOG, STICKY)],
+        fixes=[advice.restart("Only a new process gets a working GPU."), next_step, *offers.cpu(case)],
+        explains=tuple(Layer),
+    )
 
 
-@cause("op-unsupported", Layer.PROGRAM, explains=(OP,))
+@cause("op-unsupported", Layer.PROGRAM, topics=(OP,))
 def op_unsupported(case: Case) -> Answer:
     """This op, type, layout, mask or determinism setting has no kernel on the device where it runs."""
-    evidence = [case.quote(MASK, DETERMINISM, XLA_LACKS_OP, GPU_LACKS_OP, LAYOUT)]
-    if case.saw(MASK):
-        pad = advice.say("pad-right", "Pad at the end", python='pad_sequences(sequences, padding="post")')
-        title = "cuDNN's recurrent layers take only masks that are padded on the right"
-        return Verdict("confirmed", title, "", evidence, [pad, advice.rnn_without_cudnn(case)])
-    without_xla = advice.say(
-        "without-xla", "Compile the model without XLA", python="model.compile(..., jit_compile=False)"
+    return _mask(case) or _determinism(case) or _not_in_xla(case) or _no_gpu_kernel(case) or _layout(case)
+
+
+def _mask(case: Case) -> Answer:
+    if not case.saw(MASK):
+        return None
+    pad = advice.say("pad-right", "Pad at the end", python='pad_sequences(sequences, padding="post")')
+    return Verdict(
+        confidence="confirmed",
+        title="cuDNN's recurrent layers take only masks that are padded on the right",
+        evidence=[case.quote(MASK)],
+        fixes=[pad, advice.rnn_without_cudnn(case)],
     )
-    if case.saw(DETERMINISM):
-        relax = advice.say("allow-nondeterminism", "Remove enable_op_determinism() or TF_DETERMINISTIC_OPS")
-        fixes = [without_xla if "XLA" in evidence[0] else None, relax, *offers.cpu(case)]
-        return Verdict("confirmed", "This op has no deterministic GPU kernel", "", evidence, fixes)
-    if case.saw(XLA_LACKS_OP):
-        return Verdict("likely", f"XLA cannot compile {case.value(XLA_LACKS_OP, 'op')}", "", evidence, [without_xla])
-    if case.saw(GPU_LACKS_OP):
-        soft = advice.say("soft-placement", "Let it run on the CPU", python="tf.config.set_soft_device_placement(True)")
-        title = f"{case.value(GPU_LACKS_OP, 'op') or 'This op'} has no GPU kernel for these inputs"
-        return Verdict("likely", title, "", evidence, [soft, *offers.cpu(case)])
-    if case.saw(LAYOUT):
-        last = advice.say("channels-last", 'Use data_format="channels_last", or run it on a GPU')
-        return Verdict("likely", "This op ran on the CPU, where it does not support this layout", "", evidence, [last])
-    return None
 
 
-@cause("multi-gpu-comms", Layer.PROGRAM, explains=(COMMS,))
+def _determinism(case: Case) -> Answer:
+    if not case.saw(DETERMINISM):
+        return None
+    relax = advice.say("allow-nondeterminism", "Remove enable_op_determinism() or TF_DETERMINISTIC_OPS")
+    return Verdict(
+        confidence="confirmed",
+        title="This op has no deterministic GPU kernel",
+        evidence=[case.quote(DETERMINISM)],
+        fixes=[_WITHOUT_XLA if case.saw(DETERMINISM_IN_XLA) else None, relax, *offers.cpu(case)],
+    )
+
+
+def _not_in_xla(case: Case) -> Answer:
+    if not case.saw(XLA_LACKS_OP):
+        return None
+    return Verdict(
+        confidence="likely",
+        title=f"XLA cannot compile {case.value(XLA_LACKS_OP, 'op')}",
+        evidence=[case.quote(XLA_LACKS_OP)],
+        fixes=[_WITHOUT_XLA],
+    )
+
+
+def _no_gpu_kernel(case: Case) -> Answer:
+    if not case.saw(GPU_LACKS_OP):
+        return None
+    soft = advice.say("soft-placement", "Let it run on the CPU", python="tf.config.set_soft_device_placement(True)")
+    return Verdict(
+        confidence="likely",
+        title=f"{case.value(GPU_LACKS_OP, 'op') or 'This op'} has no GPU kernel for these inputs",
+        evidence=[case.quote(GPU_LACKS_OP)],
+        fixes=[soft, *offers.cpu(case)],
+    )
+
+
+def _layout(case: Case) -> Answer:
+    if not case.saw(LAYOUT):
+        return None
+    return Verdict(
+        confidence="likely",
+        title="This op ran on the CPU, where it does not support this layout",
+        evidence=[case.quote(LAYOUT)],
+        fixes=[advice.say("channels-last", 'Use data_format="channels_last", or run it on a GPU')],
+    )
+
+
+@cause("multi-gpu-comms", Layer.PROGRAM, topics=(COMMS,))
 def multi_gpu_comms(case: Case) -> Answer:
     """The GPUs fail to exchange data, through NCCL or peer to peer."""
-    if case.saw(NCCL):
-        code = "tf.distribute.MirroredStrategy(cross_device_ops=tf.distribute.ReductionToOneDevice())"
-        detail = "In a container, too little shared memory (--shm-size) is a common reason."
-        fixes = [
-            advice.say("without-nccl", "Do without NCCL", "Native Windows has none." * case.windows, code),
-            None if case.windows else advice.say("debug-nccl", "Ask NCCL why", detail, shell="export NCCL_DEBUG=INFO"),
-        ]
-        rank = -1 if case.saw(symptoms.GPU_ABSENT) else 0
-        return Verdict("likely", "The GPUs could not exchange data", "", [case.quote(NCCL)], fixes, rank=rank)
-    if case.saw(GROUP):
-        once = advice.say("one-strategy", "Create one strategy in each process, with the same devices, and restart")
-        return Verdict("likely", "The GPUs disagree about who takes part", "", [case.quote(GROUP)], [once])
-    return None
+    return _nccl(case) or _group(case)
+
+
+def _nccl(case: Case) -> Answer:
+    if not case.saw(NCCL):
+        return None
+    without = advice.say(
+        "without-nccl",
+        "Do without NCCL",
+        "Native Windows has none." if case.windows else "",
+        python="tf.distribute.MirroredStrategy(cross_device_ops=tf.distribute.ReductionToOneDevice())",
+    )
+    detail = "In a container, too little shared memory (--shm-size) is a common reason."
+    ask_why = advice.say("debug-nccl", "Ask NCCL why", detail, shell="export NCCL_DEBUG=INFO")
+    return Verdict(
+        confidence="likely",
+        title="The GPUs could not exchange data",
+        evidence=[case.quote(NCCL)],
+        fixes=[without, None if case.windows else ask_why],
+        # A build without NCCL words that as if there were no GPU.
+        explains=(Layer.DRIVER, Layer.DEVICE, Layer.INSTALL) if case.saw(symptoms.GPU_ABSENT) else (),
+    )
+
+
+def _group(case: Case) -> Answer:
+    if not case.saw(GROUP):
+        return None
+    return Verdict(
+        confidence="likely",
+        title="The GPUs disagree about who takes part",
+        evidence=[case.quote(GROUP)],
+        fixes=[advice.say("one-strategy", "Create one strategy in each process, with the same devices, and restart")],
+    )

@@ -1,15 +1,12 @@
-"""How a cause and a message are declared."""
+"""How a cause is declared, and what it can answer."""
 
 from __future__ import annotations
 
 from enum import IntEnum
-from typing import TYPE_CHECKING, Callable, NamedTuple, Optional, Sequence, Union
+from typing import Callable, NamedTuple, Optional, Sequence, Union
 
-from ..evidence.messages import Message, Role
 from ..report import Confidence, Fix
-
-if TYPE_CHECKING:
-    from .case import Case
+from .case import Case
 
 
 class Layer(IntEnum):
@@ -23,13 +20,16 @@ class Layer(IntEnum):
 
 
 class Verdict(NamedTuple):
+    """The last two fields order it among equally sure verdicts. Each names causes, or whole layers of them."""
+
     confidence: Confidence
     title: str
     explanation: str = ""
     evidence: Sequence[str] = ()  # empty strings are left out
     fixes: Sequence[Optional[Fix]] = ()
     settle: str = ""
-    rank: int = 0  # among equally sure findings, lower comes first; then the layer decides
+    explains: Sequence[Union[str, Layer]] = ()  # if this is so, what speaks for those is only its echo
+    yields_to: Sequence[Union[str, Layer]] = ()  # those account for the same evidence more directly, or more often
 
 
 class Excluded(NamedTuple):
@@ -37,7 +37,7 @@ class Excluded(NamedTuple):
 
 
 Answer = Union[Verdict, Excluded, None]
-Argument = Callable[["Case"], Answer]
+Argument = Callable[[Case], Answer]
 
 
 class Cause(NamedTuple):
@@ -47,49 +47,17 @@ class Cause(NamedTuple):
     argue: Argument
 
 
-# What a failure can be about. GPU is a failure of no known kind, which any cause may explain.
-GPU, NO_GPU, CUDNN, BLAS, MEMORY, LAUNCH, XLA = "gpu", "no-gpu", "cudnn", "blas", "memory", "launch", "xla"
-CONTEXT, CONFIG, OP, COMMS = "context", "config", "op", "comms"
-ANY_WORK = (NO_GPU, CUDNN, BLAS, LAUNCH, XLA, OP, COMMS)
-
 CAUSES: dict[str, Cause] = {}
-MESSAGES: dict[str, Message] = {}
 
 
-def cause(id: str, layer: Layer, explains: tuple[str, ...]) -> Callable[[Argument], Argument]:
+def cause(id: str, layer: Layer, topics: tuple[str, ...]) -> Callable[[Argument], Argument]:
     """The function is asked when a failure has one of these topics, or when nothing has failed.
 
     Its docstring is its entry in docs/causes.md.
     """
 
     def register(argue: Argument) -> Argument:
-        CAUSES[id] = Cause(id, layer, explains, argue)
+        CAUSES[id] = Cause(id=id, layer=layer, topics=topics, argue=argue)
         return argue
 
     return register
-
-
-def failure(id: str, topic: str, *templates: str, unless_near: tuple[str, ...] = ()) -> Message:
-    return _register(Message(id, Role.FAILURE, *templates, topic=topic, unless_near=unless_near))
-
-
-def warning(id: str, *templates: str, unless_near: tuple[str, ...] = ()) -> Message:
-    return _register(Message(id, Role.WARNING, *templates, unless_near=unless_near))
-
-
-def fact(id: str, *templates: str) -> Message:
-    return _register(Message(id, Role.CONTEXT, *templates))
-
-
-def harmless(id: str, note: str, *templates: str) -> Message:
-    return _register(Message(id, Role.HARMLESS, *templates, note=note))
-
-
-def unrelated(id: str, *templates: str) -> Message:
-    return _register(Message(id, Role.OTHER, *templates))
-
-
-def _register(message: Message) -> Message:
-    if MESSAGES.setdefault(message.id, message) is not message:
-        raise ValueError(f"two messages have the id {message.id}")
-    return message

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from .registry import BLAS, CUDNN, GPU, LAUNCH, MEMORY, NO_GPU, XLA, fact, failure, warning
+from ..evidence.topics import BLAS, CUDNN, GPU, LAUNCH, MEMORY, NO_GPU, XLA
+from .messages import fact, failure, warning
 
 CUDNN_HANDLE = failure(
     "cudnn-handle",
@@ -70,6 +71,7 @@ BLAS_HANDLE = failure(
     "Unable to get Blas support",
     "Failed to initialize BLAS support",
 )
+IN_CUSOLVER = fact("in-cusolver", "Failed to create cuSolverDN instance", "cuSolverDN call failed with status")
 BLAS_LAUNCH = failure(
     "blas-launch",
     BLAS,

@@ -44,7 +44,8 @@ def newest_release_for(capability: str) -> str:
 
 def driver_for(cuda: str, windows: bool, oldest: bool = False) -> str:
     """The driver that came with this CUDA, or the oldest that runs it."""
-    column = "oldest_" * oldest + ("windows" if windows else "linux")
+    system = "windows" if windows else "linux"
+    column = f"oldest_{system}" if oldest else system
     return _table("cuda-drivers").get(versions.short(cuda), {}).get(column, "")
 
 

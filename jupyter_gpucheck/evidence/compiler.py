@@ -8,20 +8,21 @@ import re
 import shutil
 
 from .. import versions
+from ..places import absolute
 from .libraries import expand
 from .records import Build, Compiler
 from .subject import Subject
 
-_FLAG = re.compile(r"""--xla_gpu_cuda_data_dir=(?:"([^"]*)"|'([^']*)'|(\S+))""")
+DATA_DIR_FLAG = re.compile(r"""--xla_gpu_cuda_data_dir=(?:"([^"]*)"|'([^']*)'|(\S*))""")
 _LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
 
 
 def locate(subject: Subject, build: Build, spare_folders: list[str]) -> Compiler:
-    flagged = ["".join(groups) for groups in _FLAG.findall(subject.environ.get("XLA_FLAGS", ""))][-1:]
+    flagged = ["".join(groups) for groups in DATA_DIR_FLAG.findall(subject.environ.get("XLA_FLAGS", ""))][-1:]
     roots = flagged + _roots(subject, build)
     # The first root with the folder wins, even if the folder is empty.
     winner = next((f"{root}/{_LIBDEVICE}" for root in roots if os.path.isdir(f"{root}/nvvm/libdevice")), None)
-    libdevice = os.path.abspath(winner or "libdevice.10.bc")
+    libdevice = absolute(winner or "libdevice.10.bc")
     searched = [*(f"{root}/bin" for root in flagged), subject.environ.get("PATH"), *(f"{root}/bin" for root in roots)]
     programs = filter(None, (shutil.which("ptxas", path=path) for path in searched))
     candidates = [f"{site}/nvidia/cuda_nvcc" for site in subject.import_path]
@@ -41,5 +42,10 @@ def _roots(subject: Subject, build: Build) -> list[str]:
         first, last = [f"/usr/local/cuda-{build.cuda}"], [os.curdir]
     else:
         first, last = [subject.environ.get("CUDA_HOME", "")], ["/opt/cuda", f"{build.folder}/cuda", subject.prefix]
-    pip = [f"{os.path.dirname(build.folder)}/nvidia/cuda_nvcc"] * versions.at_least(build.version, "2.14")
-    return list(filter(None, [*first, "/usr/local/cuda", *pip, *last, *[subject.prefix] * build.from_conda]))
+    roots = [*first, "/usr/local/cuda"]
+    if versions.at_least(build.version, "2.14"):
+        roots.append(f"{os.path.dirname(build.folder)}/nvidia/cuda_nvcc")
+    roots += last
+    if build.from_conda:
+        roots.append(subject.prefix)
+    return list(filter(None, roots))

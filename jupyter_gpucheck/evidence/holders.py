@@ -9,8 +9,9 @@ import os
 import re
 import sys
 from contextlib import suppress
-from typing import Iterable
+from typing import Iterable, Mapping
 
+from ..notebooks.identity import path_of_kernel
 from . import runtime
 from .records import Holder
 from .subject import read_text
@@ -48,16 +49,17 @@ def identify(pid: int, mb: int | None, trusted: bool, name_users: bool = False) 
             environ = process.environ()
             user = environ.get("JUPYTERHUB_USER", "")
             if not user or user == os.environ.get("JUPYTERHUB_USER", user):
-                return _own(pid, mb, process.name(), process.cmdline(), environ.get("JPY_SESSION_NAME", ""))
+                return _own(pid, mb, process.name(), process.cmdline(), environ)
     except (psutil.Error, OSError, OverflowError, ValueError):
         return Holder("unidentified", mb)
     return Holder("other-user", mb, name=user if name_users else "")
 
 
-def _own(pid: int, mb: int | None, name: str, command: list[str], session: str) -> Holder:
+def _own(pid: int, mb: int | None, name: str, command: list[str], environ: Mapping[str, str]) -> Holder:
     kernel = re.search(r"kernel-([0-9a-f-]{36})\.json", " ".join(command))
     if kernel:
-        return Holder("mine", mb, pid, name, os.path.basename(session), kernel[1])
+        notebook = os.path.basename(path_of_kernel(kernel[1], pid, environ))
+        return Holder("mine", mb, pid, name, notebook=notebook, kernel_id=kernel[1])
     script = next((os.path.basename(word) for word in command[1:3] if word.endswith(".py")), "")
     return Holder("mine", mb, pid, f"{name} {script}".strip())
 

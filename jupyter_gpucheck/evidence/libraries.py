@@ -10,13 +10,14 @@ import os
 import re
 import subprocess
 import sys
-from dataclasses import replace
 from functools import cached_property
 from typing import Iterable
 
+from msgspec.structs import replace
+
 from . import elf
 from .host import folders_of, is_store_python
-from .records import Build, Host, Library
+from .records import Build, Host, Library, Route
 from .subject import Subject, read_text
 
 DRIVER_FILES = (
@@ -65,8 +66,10 @@ def dependencies(
     for library in libraries:
         if sys.platform == "win32" and library.path and library.name not in DRIVER_FILES:
             # Windows does not say which DLL it missed, and cuDNN loads its parts only when they are used.
-            parts = expand([f"{glob.escape(os.path.dirname(library.path))}/cudnn_*{library.file[5:]}"])
-            for path in [library.path] * (library.name in errors) + parts * (library.name == "cudnn"):
+            suspects = [library.path] if library.name in errors else []
+            if library.name == "cudnn":
+                suspects += expand([f"{glob.escape(os.path.dirname(library.path))}/cudnn_*{library.file[5:]}"])
+            for path in suspects:
                 lacking.update(dict.fromkeys(_unmet_imports(path, loader), os.path.basename(path)))
         elif library.path:
             lacking.update(dict.fromkeys(files_named_in(errors.get(library.name, "")), library.file))
@@ -109,7 +112,17 @@ def _describe(name: str, file: str, loader: _Loader, spare: list[str]) -> Librar
         for each in expand(f"{glob.escape(folder)}/{family}" for folder in (*folders, *loader.system_folders)):
             others.setdefault(os.path.realpath(each), each)
     usable = (each for each in reversed(copies.values()) if not (is_driver and is_stand_in(each)))
-    return Library(name, file, path, _origin(path, route), tuple(usable), tuple(others.values()))
+    owner, from_pytorch = _owner(path)
+    return Library(
+        name=name,
+        file=file,
+        path=path,
+        origin=", through ".join(filter(None, (owner, route))),
+        copies=tuple(usable),
+        other_versions=tuple(others.values()),
+        from_pytorch=from_pytorch,
+        route=route,
+    )
 
 
 def is_stand_in(path: str) -> bool:
@@ -125,7 +138,7 @@ class _Loader:
     def __init__(self, subject: Subject, build: Build | None) -> None:
         self.subject, self._build = subject, build
 
-    def find(self, file: str) -> tuple[str, str]:
+    def find(self, file: str) -> tuple[str, Route]:
         """The path, and the route by which it is found."""
         for path in self.subject.loaded:
             if f"{os.path.basename(path)}.".startswith(f"{file}."):
@@ -136,7 +149,7 @@ class _Loader:
         return self._cache.get(file) or next(iter(_existing(self.system_folders, file)), ""), ""
 
     @cached_property
-    def folders(self) -> list[tuple[str, str]]:
+    def folders(self) -> list[tuple[str, Route]]:
         if sys.platform == "win32":
             first = [os.path.dirname(self.subject.python), os.path.expandvars(r"%SystemRoot%\System32")]
             path = [] if is_store_python(self.subject) else folders_of(self.subject.environ.get("PATH", ""))
@@ -149,7 +162,7 @@ class _Loader:
             if not runpath:  # only then does the interpreter's own RPATH count, as conda's does
                 rpath += elf.search_paths(self.subject.python)[0]
         variable = folders_of(self.subject.launch_environ.get("LD_LIBRARY_PATH", ""))
-        groups = ((rpath, ""), (variable, "LD_LIBRARY_PATH"), (runpath, ""))
+        groups: list[tuple[list[str], Route]] = [(rpath, ""), (variable, "LD_LIBRARY_PATH"), (runpath, "")]
         return [(folder, route) for folders, route in groups for folder in folders]
 
     @cached_property
@@ -166,23 +179,21 @@ class _Loader:
         return dict(reversed(entries))
 
 
-def _origin(path: str, route: str) -> str:
-    owner = ""
-    package = re.search(r"(.*)/nvidia/(\w+)/lib/", path)
+def _owner(path: str) -> tuple[str, bool]:
+    """Who brought the file, in words, and whether that was PyTorch."""
     if re.search(r"[/\\]torch[/\\]lib[/\\]", path):
-        owner = "PyTorch"
-    elif package:
-        owner = _pip_package(package[1], package[2])
-    elif path:
-        prefix = re.sub(r"[/\\](lib|Library[/\\]bin)$", "", os.path.dirname(path))
-        if os.path.isdir(os.path.join(prefix, "conda-meta")):
-            owner = f"the conda environment {os.path.basename(prefix)}"
-    return ", through ".join(filter(None, (owner, route)))
+        return "PyTorch", True
+    package = re.search(r"(.*)/nvidia/(\w+)/lib/", path)
+    if package:
+        name = f"nvidia-{package[2].replace('_', '-')}"
+        pinned = _pytorch_pins(package[1], name)
+        return f"pip's {name}, which PyTorch pins" if pinned else f"pip's {name}", pinned
+    prefix = re.sub(r"[/\\](lib|Library[/\\]bin)$", "", os.path.dirname(path))
+    if path and os.path.isdir(os.path.join(prefix, "conda-meta")):
+        return f"the conda environment {os.path.basename(prefix)}", False
+    return "", False
 
 
-def _pip_package(site: str, component: str) -> str:
-    name = f"nvidia-{component.replace('_', '-')}"
-    for metadata in expand([f"{glob.escape(site)}/torch-*.dist-info/METADATA"]):
-        if re.search(rf"Requires-Dist: {name}\S* ?\(?==", read_text(metadata)):
-            return f"pip's {name}, which PyTorch pins"
-    return f"pip's {name}"
+def _pytorch_pins(site: str, package: str) -> bool:
+    records = expand([f"{glob.escape(site)}/torch-*.dist-info/METADATA"])
+    return any(re.search(rf"Requires-Dist: {package}\S* ?\(?==", read_text(record)) for record in records)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 from typing import Iterable, Iterator
+
+from msgspec.structs import replace
 
 from .messages import Message
 from .records import Sighting, Source
@@ -14,9 +15,9 @@ _OVERLAP = 1 << 13  # longer than any message, with the text around it that can 
 _MOST_PER_MESSAGE = 16
 
 _COLOUR = re.compile(rb"\x1b\[[0-?]{0,32}[ -/]{0,4}[@-~]")
-_COLOUR_STAND_INS = (b"\\u001b", b"\\x1b", b"\\033", b"#033", b"^[", "\ufffd[".encode(), "\u241b".encode())
+_COLOUR_STAND_INS = (b"\\u001b[", b"\\x1b[", b"\\033[", b"#033[", b"^[", "\ufffd[".encode(), "\u241b[".encode())
 _SPELLINGS = {
-    **{stand_in + b"[" * (not stand_in.endswith(b"[")): b"\x1b[" for stand_in in _COLOUR_STAND_INS},
+    **dict.fromkeys(_COLOUR_STAND_INS, b"\x1b["),
     b"\\'": b"'",
     b'\\"': b'"',
     b"&#39;": b"'",

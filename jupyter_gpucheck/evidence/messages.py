@@ -98,16 +98,9 @@ class Template:
         values = {}
         for name, kind in _SLOT.findall(self.text):
             if name:
-                pieces = as_text(text[match.start(name) : match.end(name)]).split()
+                pieces = text[match.start(name) : match.end(name)].decode(errors="replace").split()
                 values[name] = (" " if kind == "text" else "").join(pieces)
         return Sighting(id, _SLOT.sub(lambda slot: values[slot[1]] if slot[1] else "…", self.text), values)
-
-
-def as_text(data: bytes) -> str:
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
 
 
 def _literal(text: str) -> list[str]:

@@ -11,16 +11,13 @@ from typing import IO, Any, Iterable, Iterator, NamedTuple
 from ..report import MIME_TYPE, Report
 
 _CHUNK = 1 << 18
+_SAMPLE = 1 << 16
 # Parsed JSON takes several times its size. A larger notebook is still read, as a stream of text.
 _LARGEST_DOCUMENT = 8 << 20
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _CONTAINERS = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "zip", b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG", b"%PDF": "PDF"}
-_TEXT_BYTES = bytes(range(32, 256)) + b"\a\b\t\n\v\f\r\x1b"
+# A crash, or the rotation of a log, leaves runs of NULs in real text.
+_LEADING_NULS = re.compile(rb"\A\0{64,}")
+_USUAL_CONTROLS = re.compile(r"[\s\a\b\x1b]|\0{64,}")
 _NOTEBOOK_START = re.compile(rb'\{\s*"cells":')
 _IMAGE_DATA = re.compile(rb'(?:(?<=")|\A)[A-Za-z0-9+/]{4096,}')  # most of a large notebook
 _REPORT_START = re.compile(r'\{\s*"schema":\s*\d+,\s*"status":')
@@ -49,34 +46,19 @@ def read(stream: IO[bytes]) -> Pasted:
 
 
 def _as_utf8(stream: IO[bytes]) -> Iterator[bytes]:
-    """Legacy code pages pass unchanged: every known message is ASCII."""
-    head = stream.read(_CHUNK)
+    """What is not Unicode is dropped, which costs a legacy code page nothing: every known message is ASCII."""
+    head = _LEADING_NULS.sub(b"\n", stream.read(_CHUNK))
     for signature, kind in _CONTAINERS.items():
         if head.startswith(signature):
             raise Unreadable(f"is a {kind} file, not text")
-    chunks: Iterator[bytes] = itertools.chain([head], iter(lambda: stream.read(_CHUNK), b""))
-    encoding = _wide_encoding(head)
-    if encoding:
-        chunks = (text.encode() for text in codecs.iterdecode(chunks, encoding, "replace"))
-    first = next(chunks, b"")
-    # A crash can leave a run of NULs in a real log, so a run counts as one odd byte.
-    sample = re.sub(rb"\0{64,}", b"\0", first)
-    if len(sample.translate(None, _TEXT_BYTES)) > 0.05 * len(sample):
+    chunks = itertools.chain([head], iter(lambda: stream.read(_CHUNK), b""))
+    texts = codecs.iterdecode(chunks, json.detect_encoding(head), "ignore")
+    first = next(texts, "")
+    sample = first[:_SAMPLE]
+    if sum(not each.isprintable() for each in _USUAL_CONTROLS.sub("", sample)) > 0.05 * len(sample):
         raise Unreadable("is binary, not text")
-    yield first[len(codecs.BOM_UTF8) :] if first.startswith(codecs.BOM_UTF8) else first
     # PowerShell's >> appends UTF-16 to a file in any encoding.
-    yield from (chunk.replace(b"\0", b"") for chunk in chunks)
-
-
-def _wide_encoding(head: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0:4096:2], head[1:4096:2]
-    for encoding, high, low in (("utf-16-le", odd, even), ("utf-16-be", even, odd)):
-        if high.count(0) > 0.7 * len(high) and low.count(0) < 0.1 * len(low):
-            return encoding
-    return ""
+    yield from (text.replace("\0", "").encode() for text in itertools.chain([first], texts))
 
 
 def _document(data: bytes) -> Pasted:

@@ -2,41 +2,45 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any, Dict, Literal, Optional, Tuple
+from typing import Any, Dict, Literal, Optional, Tuple, TypeVar
 
-from ..report import Attempt
+import msgspec
+from msgspec import Struct
+
+from ..report import Attempt, Report
+from . import answers
 
 Outcome = Literal["passed", "failed", "crashed", "timed-out", "skipped", "unknown"]
 Source = Literal["log", "earlier", "probe"]
+Route = Literal["", "PATH", "LD_LIBRARY_PATH"]
+AnswerType = TypeVar("AnswerType", bound=answers.Answer)
 
 
-@dataclass(frozen=True)
-class Sighting:
+class Sighting(Struct, frozen=True):
     """A known message, found in this failure's text, in the log of earlier cells, or in what a probe got."""
 
     id: str
     quote: str
-    values: Dict[str, str] = field(default_factory=dict)
+    values: Dict[str, str] = msgspec.field(default_factory=dict)
     source: Source = "log"
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Struct, frozen=True):
     kind: Literal["exception", "crash", "script", "fallback"]
-    text: str = ""  # the exception, or the fatal line
-    cell: str = ""
+    text: str = ""  # the exception without the source that it quotes, or the fatal line
     host_out_of_memory: bool = False
+    cell_number: Optional[int] = None  # of the cell that was running when the kernel died
+    before_loading: bool = False  # so its log was not recorded
+    program: str = ""  # what a command ran, if that was no Python that gpucheck could examine
 
 
-@dataclass(frozen=True)
-class Host:
+class Host(Struct, frozen=True):
     system: str = "Linux"
     python: str = ""
     python_version: str = ""
     prefix: str = ""
     traits: Tuple[str, ...] = ()  # of: conda, container, hub, kernel, slurm, store-python, wsl
-    variables: Dict[str, str] = field(default_factory=dict)
+    variables: Dict[str, str] = msgspec.field(default_factory=dict)
     has_nvidia_hardware: Optional[bool] = None
     kernel_driver: str = ""
     forbidden_devices: Tuple[str, ...] = ()
@@ -45,8 +49,7 @@ class Host:
     late_folders: Tuple[str, ...] = ()  # those put there after the process had started
 
 
-@dataclass(frozen=True)
-class Build:
+class Build(Struct, frozen=True):
     """What the installed TensorFlow says about itself."""
 
     version: str
@@ -56,24 +59,24 @@ class Build:
     from_conda: bool = False
     cuda: str = ""
     cudnn: str = ""
-    libraries: Dict[str, str] = field(default_factory=dict)  # "cudnn": "libcudnn.so.9"
+    libraries: Dict[str, str] = msgspec.field(default_factory=dict)  # "cudnn": "libcudnn.so.9"
     capabilities: Tuple[str, ...] = ()
     keras: str = ""
 
 
-@dataclass(frozen=True)
-class Library:
+class Library(Struct, frozen=True):
     name: str
     file: str
     path: str = ""  # the copy that TensorFlow gets; empty if it gets none
-    origin: str = ""  # who brought that copy
+    origin: str = ""  # who brought that copy, in words
     copies: Tuple[str, ...] = ()  # other files of that name
     other_versions: Tuple[str, ...] = ()
     needed_by: str = ""  # the library that needs it, if TensorFlow does not itself
+    from_pytorch: bool = False
+    route: Route = ""  # the variable that leads to that copy, if one does
 
 
-@dataclass(frozen=True)
-class Compiler:
+class Compiler(Struct, frozen=True):
     """XLA's parts, as XLA would find them."""
 
     libdevice: str = ""
@@ -81,8 +84,7 @@ class Compiler:
     spare_roots: Tuple[str, ...] = ()  # CUDA folders on disk that have a libdevice
 
 
-@dataclass(frozen=True)
-class Holder:
+class Holder(Struct, frozen=True):
     kind: Literal["this", "mine", "other-user", "unidentified"]
     mb: Optional[int] = None
     pid: Optional[int] = None  # this and what follows: for the user's own processes alone
@@ -91,8 +93,7 @@ class Holder:
     kernel_id: str = ""
 
 
-@dataclass(frozen=True)
-class Gpu:
+class Gpu(Struct, frozen=True):
     index: int
     uuid: str = ""
     name: str = ""
@@ -107,8 +108,7 @@ class Gpu:
     grant: str = ""  # the CUDA_VISIBLE_DEVICES that selects it; empty if the process was not granted this GPU
 
 
-@dataclass(frozen=True)
-class Driver:
+class Driver(Struct, frozen=True):
     """What NVML says."""
 
     version: str = ""
@@ -117,8 +117,7 @@ class Driver:
     gpus: Tuple[Gpu, ...] = ()
 
 
-@dataclass(frozen=True)
-class Runtime:
+class Runtime(Struct, frozen=True):
     """The state of TensorFlow in the kernel."""
 
     stage: Literal["not-imported", "imported", "listed", "initialised"] = "not-imported"
@@ -132,20 +131,27 @@ class Runtime:
     pinned_mb: int = 0  # held by the tracebacks of earlier cells
 
 
-@dataclass(frozen=True)
-class Probe:
+class Probe(Struct, frozen=True):
     name: str
     outcome: Outcome
     detail: str = ""
-    data: Dict[str, Any] = field(default_factory=dict)
+    data: Any = None  # the record in `answers` that goes with its name
+
+    def __post_init__(self) -> None:
+        """Data that comes from a child or from a saved report gets its type here."""
+        if not isinstance(self.data, answers.Answer):
+            msgspec.structs.force_setattr(self, "data", msgspec.convert(self.data or {}, answers.type_for(self.name)))
+
+    def answer(self, kind: type[AnswerType]) -> AnswerType:
+        """A blank one if the probe gave none of that kind."""
+        return self.data if isinstance(self.data, kind) else kind()
 
     @property
     def broke(self) -> bool:
         return self.outcome in ("failed", "crashed")
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(Struct, frozen=True):
     sightings: Tuple[Sighting, ...] = ()
     log: Tuple[str, ...] = ()  # its last lines
     failure: Optional[Failure] = None
@@ -159,3 +165,11 @@ class Evidence:
     tried: Tuple[Attempt, ...] = ()  # this notebook's history
     failed_here: Tuple[str, ...] = ()  # fixes that were active when this very failure came again
     active: Tuple[str, ...] = ()
+
+    def probe(self, name: str) -> Probe:
+        """The last of that name. One that did not run counts as skipped."""
+        return next((each for each in reversed(self.probes) if each.name == name), Probe(name, "skipped"))
+
+
+def evidence_of(report: Report | None) -> Evidence:
+    return msgspec.convert(report.evidence, Evidence) if report else Evidence()

@@ -7,9 +7,9 @@ and treats each as optional.
 from __future__ import annotations
 
 import sys
-from contextlib import suppress
 from typing import Any, Literal, Mapping
 
+from .. import debug
 from .records import Runtime
 
 Stage = Literal["not-imported", "imported", "listed", "initialised"]
@@ -19,6 +19,10 @@ MB = 1 << 20
 
 def eager_context() -> Any:
     return getattr(sys.modules.get("tensorflow.python.eager.context"), "_context", None)
+
+
+def is_past(stage: Stage, limit: Stage) -> bool:
+    return STAGES.index(stage) > STAGES.index(limit)
 
 
 def stage() -> Stage:
@@ -43,7 +47,7 @@ def memory_mb(device: int = 0) -> tuple[int | None, int | None]:
     """In use now, and at the peak."""
     context = eager_context()
     if getattr(context, "_initialized", False) and visible_gpus():
-        with suppress(Exception):
+        with debug.swallowing():
             if hasattr(context, "get_memory_info"):
                 info = context.get_memory_info(f"GPU:{device}")
                 return info["current"] // MB, info["peak"] // MB
@@ -73,6 +77,6 @@ def observe(environ: Mapping[str, str], device: int = 0) -> Runtime:
 def _has_had_session() -> bool:
     """A v1 Session takes the GPU and leaves the eager context as it was."""
     counter = getattr(sys.modules.get("tensorflow.python.client.session"), "_python_session_create_counter", None)
-    with suppress(Exception):
+    with debug.swallowing():
         return counter is not None and bool(counter.get_cell().value())
     return False

@@ -8,10 +8,13 @@ import re
 import shutil
 import subprocess
 import sys
-from contextlib import suppress
 from typing import Mapping, NamedTuple
 
-_DESCRIBE = "import json,sys; print(); print(json.dumps([sys.version.split()[0], sys.prefix, sys.path[1:]]))"
+from ..places import absolute
+
+# The first statement of every child. `python -c` would import a json.py from the working folder, which is argv[1].
+LEAVE_WORKING_FOLDER = "import sys; sys.path[:] = [each for each in sys.path if each not in ('', sys.argv[1])]"
+_DESCRIBE = "import json; print(); print(json.dumps([sys.version.split()[0], sys.prefix, sys.path]))"
 _NVIDIA_LIBRARY = re.compile(r"/(?:[^\n]*/)?lib(?:cu|nvidia-ml)[^/\n]*\.so[\d.]*$", re.MULTILINE)
 
 
@@ -48,8 +51,28 @@ def this_process() -> Subject:
 
 def child_of_this_process() -> Subject:
     environ = dict(os.environ)
-    import_path = tuple(os.path.abspath(entry) for entry in sys.path if isinstance(entry, str))
-    return Subject(sys.executable, sys.version.split()[0], sys.prefix, import_path, environ, environ)
+    return Subject(sys.executable, sys.version.split()[0], sys.prefix, tuple(installed_path()), environ, environ)
+
+
+def installed_path() -> list[str]:
+    """Where this process imports from, apart from the working folder."""
+    return [absolute(entry) for entry in sys.path if isinstance(entry, str) and not _is_working_folder(entry)]
+
+
+def without_working_folder(environ: Mapping[str, str]) -> dict[str, str]:
+    """Python imports from PYTHONPATH even before its first statement."""
+    kept = dict(environ)
+    entries = [entry for entry in kept.pop("PYTHONPATH", "").split(os.pathsep) if not _is_working_folder(entry)]
+    if entries:
+        kept["PYTHONPATH"] = os.pathsep.join(entries)
+    return kept
+
+
+def _is_working_folder(entry: str) -> bool:
+    try:
+        return os.path.samefile(entry or os.curdir, os.curdir)
+    except (OSError, ValueError):
+        return False
 
 
 def other_interpreter(name: str, timeout: float) -> Subject:
@@ -57,27 +80,20 @@ def other_interpreter(name: str, timeout: float) -> Subject:
     if python is None:
         raise NoInterpreter(f"{name} is not a program that can be run")
     try:
-        done = subprocess.run([python, "-c", _DESCRIBE], capture_output=True, stdin=subprocess.DEVNULL, timeout=timeout)
+        done = subprocess.run(
+            [python, "-c", f"{LEAVE_WORKING_FOLDER}; {_DESCRIBE}", absolute(os.curdir)],
+            env=without_working_folder(os.environ),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=timeout,
+        )
         version, prefix, import_path = json.loads(done.stdout.splitlines()[-1])
     except (OSError, subprocess.TimeoutExpired, ValueError, IndexError, TypeError):
         raise NoInterpreter(f"{name} does not answer as a Python interpreter") from None
     if tuple(map(int, version.split(".")[:2])) < (3, 6):
         raise NoInterpreter(f"{name} is Python {version}, and the probes need 3.6 or later")
     environ = dict(os.environ)
-    return Subject(os.path.abspath(python), version, prefix, tuple(import_path), environ, environ)
-
-
-def started_by(command: str, timeout: float) -> Subject:
-    """The Python that a shell command runs, with the variables that it sets."""
-    subject = child_of_this_process()
-    python = re.search(r"(?:^|\s)([\w/\\:.~-]*python[\d.]*(?:\.exe)?)\s", command)
-    if python:
-        with suppress(NoInterpreter):
-            subject = other_interpreter(os.path.expanduser(python[1]), timeout)
-    assigned = re.findall(
-        r"""(?:^|\s)([A-Z_]+)=["']?([^\s"'$]*)["']?(?=\s)""", command[: python.end() if python else 0]
-    )
-    return subject.with_variables(dict(assigned))
+    return Subject(absolute(python), version, prefix, tuple(import_path), environ, environ)
 
 
 def launch_environ() -> dict[str, str]:

@@ -1,1 +1,1 @@
-"""The fixes that gpucheck applies, and where a notebook's are kept between kernels."""
+"""The fixes that gpucheck applies. Each file in `kinds/` holds one fix or family, whole."""

@@ -1,32 +1,163 @@
-"""Loads and unloads. The extension has two names, and one session serves both."""
+"""Connects gpucheck to one kernel's events, and takes it out again.
+
+Every kernel pays for this file and its imports. All the rest is behind `Extension.services`.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+import atexit
+import os
+import sys
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
 
-from .guard import guarded
-from .session import Session
+from .. import settings
+from ..notebooks.store import FIX_PREFIX, Store
+from . import frontend, interrupts
+from .capture.commands import watch_commands
+from .capture.recording import Recording
+from .cells import CellWatch, OpenCell
+from .guard import guarded, report_fault, tell, tell_once
+from .imports import ImportWatch
+from .notebook import Notebook
 
-_NAMES = {"gpucheck", "jupyter_gpucheck"}
-_sessions: dict[Any, Session] = {}
+if TYPE_CHECKING:
+    from .services import Services
+
+_NAMES = {"gpucheck", "jupyter_gpucheck"}  # one extension serves both
+_extensions: dict[Any, Extension] = {}
 
 
-@guarded
 def load(shell: Any) -> None:
-    session = session_of(shell)
-    # What a start-up file prints reaches no cell, and VS Code has not yet named the notebook.
-    if getattr(shell, "parent_header", None) or shell.history_manager.input_hist_raw[1:]:
-        session.begin()
+    try:
+        extension = extension_of(shell)
+        # What a start-up file prints reaches no cell, and VS Code has not yet named the notebook.
+        if getattr(shell, "parent_header", None) or shell.history_manager.input_hist_raw[1:]:
+            extension.begin()
+    except KeyboardInterrupt:
+        interrupts.raise_in_one_line()
+    except Exception as error:
+        report_fault(error)
 
 
 @guarded
 def unload(shell: Any) -> None:
-    if shell in _sessions:
-        _sessions.pop(shell).close()
+    if shell in _extensions:
+        _extensions.pop(shell).close()
         shell.extension_manager.loaded -= _NAMES
 
 
-def session_of(shell: Any) -> Session:
-    if shell not in _sessions:
-        _sessions[shell] = Session(shell)
-    return _sessions[shell]
+def extension_of(shell: Any) -> Extension:
+    if shell not in _extensions:
+        _extensions[shell] = Extension(shell)
+    return _extensions[shell]
+
+
+class Extension:
+    def __init__(self, shell: Any) -> None:
+        self._shell, self._pid = shell, os.getpid()
+        self._undo = undo = ExitStack()
+        self._services: Services | None = None
+        self._has_begun = self._has_tensorflow = False
+        self._settings, self._warnings = settings.load(shell.config)
+        self._notebook = Notebook(shell)
+        self._store = Store(self._notebook, complain=tell_once)
+        self.recording = Recording(self._notebook, self._settings, self._fixes_in_effect)
+        self._cells = CellWatch(shell, undo, on_start=self._before_cell, on_end=self._after_cell)
+        watch_commands(undo, self._cells.current)
+        undo.callback(ImportWatch(self._before_import, self._after_import).close)
+        shell.configurables.append(self._settings)
+        undo.callback(shell.configurables.remove, self._settings)
+        shell.register_magic_function(self._magic, "line", "gpucheck")
+        undo.callback(shell.magics_manager.magics["line"].pop, "gpucheck", None)
+        undo.callback(vars(shell.magics_manager.user_magics).pop, "gpucheck", None)
+        self._settings.observe(lambda change: self.services.defaults.update_growth(), "memory_growth")
+        atexit.register(self._release)
+
+    @property
+    def services(self) -> Services:
+        if self._services is None:
+            from .services import Services
+
+            self._services = Services(
+                shell=self._shell,
+                settings=self._settings,
+                store=self._store,
+                cells=self._cells,
+                recording=self.recording,
+                undo=self._undo,
+            )
+        return self._services
+
+    def begin(self) -> None:
+        """In the first cell that can show output."""
+        if self._has_begun:
+            return
+        self._has_begun = True
+        self._notebook.note_cell(frontend.running_cell_id(self._shell))
+        self._notebook.locate()
+        for warning in self._warnings:
+            tell(warning)
+        if self._settings.memory_growth:
+            self.services.defaults.update_growth()
+        if self._store.has_any(FIX_PREFIX):
+            self.services.fixes.resume()
+        failure = self.recording.last_death(consume=True)
+        if "tensorflow" in sys.modules:
+            self._before_import()
+            self._after_import()
+            failure = self.services.observer.failure_before_loading() or failure
+        if failure:
+            self.services.responder.after_cell(failure)
+
+    def close(self) -> None:
+        atexit.unregister(self._release)
+        self._release()
+        self._undo.close()
+
+    @guarded
+    def _release(self) -> None:
+        """At exit too. The buttons stay, since the lab extension's work with any kernel."""
+        if os.getpid() == self._pid:  # not in a forked worker
+            self.recording.close()
+            if self._services:
+                self._services.diagnoses.stop()
+
+    def _magic(self, line: str) -> None:
+        """Find out why TensorFlow fails on the GPU. `%gpucheck help` lists what it can do."""
+        try:
+            from .ui import magic
+
+            self.begin()
+            magic.run(self.services.actions, line)
+        except KeyboardInterrupt:
+            interrupts.raise_in_one_line()
+
+    def _before_cell(self, cell: OpenCell) -> None:
+        if not self._has_begun:
+            self.begin()
+        self._notebook.note_cell(getattr(cell.info, "cell_id", None))
+        if self._services:
+            self._services.before_cell(cell)
+        self.recording.begin_cell(cell)
+
+    def _after_cell(self, cell: OpenCell) -> None:
+        if self._services or cell.failed_command:
+            self.services.after_cell(cell)
+        else:
+            self.recording.end_cell(cell, wants_log=False)
+
+    @guarded
+    def _before_import(self) -> None:
+        # In a terminal, the recorder would make isatty() false.
+        if self._has_begun and not frontend.is_terminal(self._shell):
+            self.recording.start(self._cells.current())
+
+    @guarded
+    def _after_import(self) -> None:
+        if self._has_begun and not self._has_tensorflow:
+            self._has_tensorflow = True
+            self.services.watch_tensorflow()
+
+    def _fixes_in_effect(self) -> list[str]:
+        return self._services.fixes.ids_in_effect if self._services else []

@@ -1,23 +1,20 @@
-"""Which notebook this kernel serves, and what its front end can do."""
+"""What this kernel's front end can do."""
 
 from __future__ import annotations
 
-import hashlib
 import os
 from typing import Any
 
 
-def digest(text: str) -> str:
-    return hashlib.sha256(text.strip().encode(errors="replace")).hexdigest()[:24]
+def is_terminal(shell: Any) -> bool:
+    """IPython in the user's own terminal, with no kernel and no notebook."""
+    return not hasattr(shell, "kernel")
 
 
-def notebook_key(shell: Any) -> str:
-    """The same after a restart. VS Code makes a new connection file each time, so that comes last."""
-    path = shell.user_ns.get("__vsc_ipynb_file__") or os.environ.get("JPY_SESSION_NAME")
-    connection = getattr(getattr(getattr(shell, "kernel", None), "parent", None), "connection_file", "")
-    name = os.path.abspath(str(path)) if path else os.path.basename(connection) or f"terminal in {os.getcwd()}"
-    # Some hubs run everybody under one account.
-    return digest(f"{os.environ.get('JUPYTERHUB_USER', '')}:{name}")
+def running_cell_id(shell: Any) -> str:
+    """The id that the running cell has in the notebook's file. Only some front ends send it."""
+    request = getattr(shell, "parent_header", None) or {}
+    return str((request.get("metadata") or {}).get("cellId") or "")
 
 
 def is_live(shell: Any) -> bool:

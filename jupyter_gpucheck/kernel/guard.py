@@ -7,21 +7,42 @@ import sys
 from contextlib import ExitStack, suppress
 from typing import Any, Callable, TypeVar, cast
 
+from .. import debug
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 _said: set[str] = set()
 
 
-def tell(message: str, once: bool = False) -> None:
+def shareable(message: str) -> str:
+    """A message of ours as it may stand in a notebook's output."""
+    from ..redact import Redactor
+
+    return Redactor.for_this_machine().paths_in("".join(each if each.isprintable() else " " for each in message))
+
+
+def tell(message: str) -> None:
     """One line in the cell's output."""
-    line = "gpucheck: " + "".join(each if each.isprintable() else " " for each in message)
-    if not (once and line in _said):
-        _said.update([line] * once)
-        with suppress(OSError, ValueError):  # the user may have closed or replaced the stream
-            print(line, file=sys.stdout)
+    with suppress(OSError, ValueError):  # the user may have closed or replaced the stream
+        print(f"gpucheck: {shareable(message)}", file=sys.stdout)
+
+
+def tell_once(message: str) -> None:
+    if message not in _said:
+        _said.add(message)
+        tell(message)
 
 
 def describe_fault(error: BaseException) -> str:
-    return f"a fault of its own, which does not affect your work ({type(error).__name__}: {str(error)[:120]})"
+    """Also keeps its traceback for the debug log."""
+    debug.note_fault(error)
+    return (
+        f"a fault of its own, which does not affect your work ({type(error).__name__}: {str(error)[:120]})."
+        ' %config GpuCheck.debug_log = "gpucheck.log" writes the details to that file.'
+    )
+
+
+def report_fault(error: BaseException) -> None:
+    tell_once(describe_fault(error))
 
 
 def guarded(function: Function) -> Function:
@@ -32,7 +53,7 @@ def guarded(function: Function) -> Function:
         try:
             return function(*arguments, **options)
         except Exception as error:
-            tell(describe_fault(error), once=True)
+            report_fault(error)
             return None
 
     return cast(Function, call)
@@ -40,6 +61,15 @@ def guarded(function: Function) -> Function:
 
 def patch(undo: ExitStack, owner: Any, name: str, replacement: Any) -> None:
     """If somebody has since patched over the replacement, undoing leaves theirs, which may well call it."""
-    original = getattr(owner, name)
+    original, was_its_own = getattr(owner, name), name in vars(owner)
+
+    def restore() -> None:
+        if vars(owner).get(name) is not replacement:
+            return
+        if was_its_own:
+            setattr(owner, name, original)
+        else:
+            delattr(owner, name)
+
     setattr(owner, name, replacement)
-    undo.callback(lambda: getattr(owner, name) is replacement and setattr(owner, name, original))  # type: ignore[func-returns-value]
+    undo.callback(restore)

@@ -3,29 +3,35 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from .._version import __version__
 from ..causes import budget
-from ..causes.case import OPERATIONS, Case
+from ..causes.case import Case
 from ..causes.judge import Judgement, judge, not_covered
-from ..evidence.records import Evidence, Gpu
-from ..fixes.catalogue import REMEDIES
-from ..report import Fix, GpuMemory, Report, Share, encode
-from ..settings import Settings
+from ..evidence.answers import OPERATIONS
+from ..evidence.records import Evidence, Failure, Gpu
+from ..fixes.registry import all_fixes
+from ..paths_in_code import has_marks
+from ..report import Fix, GpuMemory, Report, Share, as_data
 from ..words import size
 from . import checks
 
-_DEFAULTS = Settings()
+if TYPE_CHECKING:  # `gpucheck explain` has no settings, and need not wait for traitlets
+    from ..settings import GpuCheck
+
 _ROUNDING_MB = 2
+_MOST_HOLDERS = 12
+_CODE_LEFT_OUT = "Its code would name a private folder, so it is left out. Run gpucheck in a terminal to see it."
 
 
-def assemble(evidence: Evidence, settings: Settings = _DEFAULTS, complete: bool = True, running: str = "") -> Report:
-    """Not yet redacted."""
+def assemble(evidence: Evidence, settings: GpuCheck | None = None, complete: bool = True, running: str = "") -> Report:
+    """It is as redacted as the evidence is. `running` names the probe that has not answered yet."""
     case = Case(evidence)
     judgement = judge(case, complete)
 
     def allowed(fixes: tuple[Fix, ...]) -> tuple[Fix, ...]:
-        return tuple(fix for fix in fixes if not fix.applies or fix.id in settings.offered_fixes)
+        return tuple(runnable(fix) for fix in fixes if not fix.applies or settings is None or settings.offers(fix.id))
 
     return Report(
         status=judgement.status,
@@ -34,15 +40,22 @@ def assemble(evidence: Evidence, settings: Settings = _DEFAULTS, complete: bool 
         findings=tuple(replace(finding, fixes=allowed(finding.fixes)) for finding in judgement.findings),
         tried=evidence.tried,
         fixes=allowed(judgement.fixes),
-        notes=(*_limits(case, judgement) * complete, *judgement.notes),
-        context=_context(case),
+        notes=(*_limits(case, judgement), *judgement.notes) if complete else judgement.notes,
+        context=(*_what_happened(case), *_what_did_not_help(evidence)),
         checks=checks.describe(case, running),
         ruled_out=judgement.ruled_out,
         gpus=tuple(_picture(case, gpu) for gpu in case.driver.gpus if gpu.total_mb and (gpu.grant or gpu == case.gpu)),
-        support_url=settings.support_url,
+        support_url=(settings.support_url or "") if settings else "",
         version=__version__,
-        evidence=encode(evidence),
+        evidence=as_data(evidence),
     )
+
+
+def runnable(fix: Fix) -> Fix:
+    """Code is shown only if it runs as shown."""
+    if not has_marks(fix.code):
+        return fix
+    return replace(fix, code="", detail=f"{fix.detail} {_CODE_LEFT_OUT}".strip())
 
 
 def _summary(case: Case, judgement: Judgement, complete: bool) -> str:
@@ -61,20 +74,40 @@ def _summary(case: Case, judgement: Judgement, complete: bool) -> str:
     return "No GPU problem found" if case.live else "Nothing in this text points at a GPU problem"
 
 
-def _context(case: Case) -> tuple[str, ...]:
-    failure, lines = case.evidence.failure, []
-    if failure and failure.kind == "crash":
-        lines += [f"The kernel died. {failure.text}".strip(), f"Its last cell: {failure.cell}" * bool(failure.cell)]
-    elif failure and failure.kind == "script":
-        lines += ["The command in this cell failed."]
-    elif failure and failure.kind == "fallback":
-        lines += ["TensorFlow started without a GPU, and is running on the CPU."]
-    lines += [
-        f"That did not help: it failed again although {REMEDIES[each.id].state.format(each.value)}."
-        for each in case.evidence.tried
-        if each.id in case.evidence.failed_here and each.id in case.evidence.active and each.id in REMEDIES
-    ]
-    return tuple(filter(None, lines))
+def _what_happened(case: Case) -> list[str]:
+    failure = case.evidence.failure
+    if failure is None:
+        return []
+    if failure.kind == "crash":
+        return _death(failure)
+    if failure.kind == "script":
+        return ["The command in this cell failed.", *_where_it_ran(case, failure)]
+    if failure.kind == "fallback":
+        return ["TensorFlow started without a GPU, and is running on the CPU."]
+    if failure.before_loading:
+        return ["This is about the last error in this kernel, which came before gpucheck was loaded."]
+    return []
+
+
+def _death(failure: Failure) -> list[str]:
+    lines = [f"The kernel died. {failure.text}".strip()]
+    if failure.cell_number and failure.cell_number > 1:  # the cell itself never got its number
+        lines.append(f"Its last cell was the one that you ran after [{failure.cell_number - 1}].")
+    return lines
+
+
+def _where_it_ran(case: Case, failure: Failure) -> list[str]:
+    if not failure.program:
+        return []
+    if case.live:
+        return [f"gpucheck cannot tell which Python {failure.program} starts, so the probes used this kernel's."]
+    return [f"{failure.program} may have run it on another machine or in another environment, so nothing was probed."]
+
+
+def _what_did_not_help(evidence: Evidence) -> list[str]:
+    spent = set(evidence.failed_here) & set(evidence.active) & set(all_fixes())
+    fixes = [all_fixes()[each.id](each.value) for each in evidence.tried if each.id in spent]
+    return [f"That did not help: it failed again although {fix.state()}." for fix in fixes]
 
 
 def _limits(case: Case, judgement: Judgement) -> list[str]:
@@ -109,7 +142,14 @@ def _picture(case: Case, gpu: Gpu) -> GpuMemory:
         Share("unattributed", "not attributed", total - free - own - others),
         Share("free", "free", free),
     )
-    holders = tuple(budget.describe(holder) for holder in gpu.holders[:12])
-    more = sum(holder.mb or 0 for holder in gpu.holders[12:])
-    holders += (f"{len(gpu.holders) - 12} more hold {size(more)}",) * (len(gpu.holders) > 12)
-    return GpuMemory(gpu.index, gpu.name, total, tuple(share for share in shares if share.mb > _ROUNDING_MB), holders)
+    holders = [budget.describe(holder) for holder in gpu.holders[:_MOST_HOLDERS]]
+    rest = gpu.holders[_MOST_HOLDERS:]
+    if rest:
+        holders.append(f"{len(rest)} more hold {size(sum(holder.mb or 0 for holder in rest))}")
+    return GpuMemory(
+        index=gpu.index,
+        name=gpu.name,
+        total_mb=total,
+        shares=tuple(share for share in shares if share.mb > _ROUNDING_MB),
+        holders=tuple(holders),
+    )

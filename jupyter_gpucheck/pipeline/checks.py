@@ -9,6 +9,7 @@ from ..causes.case import Case
 from ..causes.compiler import usable_ptxas
 from ..causes.cudnn import accepts_cudnn
 from ..causes.loading import unloadable
+from ..evidence.answers import CompilerAnswer, ComputeAnswer, DriverAnswer, TensorFlowAnswer
 from ..evidence.records import Probe
 from ..report import Check, CheckState
 from ..words import count, listing
@@ -54,16 +55,18 @@ def _check(case: Case, probe: Probe) -> Check:
     if probe.outcome != "passed":
         detail = re.sub(r"\{\{.*?\}\} ", "", probe.detail.strip().partition("\n")[0]).partition("; dlerror")[0]
         return Check(_STATES.get(probe.outcome, "failed"), f"{label}: {detail[:120]}" if detail else label)
-    if probe.data.get("right") is False:
+    if probe.answer(ComputeAnswer).right is False:
         return Check("failed", f"{label}: wrong values")
     if probe.name == "nvml":
         return Check("passed", f"Driver {case.driver.version}, {count(len(case.driver.gpus), 'GPU')}")
     if probe.name == "driver":
-        return Check("passed", f"CUDA {versions.of_cuda(probe.data['cuda'])} starts")
-    if probe.name == "tensorflow" and not probe.data["gpus"]:
+        return Check("passed", f"CUDA {versions.of_cuda(probe.answer(DriverAnswer).cuda)} starts")
+    if probe.name == "tensorflow" and not probe.answer(TensorFlowAnswer).gpus:
         return Check("failed", "TensorFlow lists no GPU")
-    if probe.name == "compiler":
-        has_ptxas = any(usable_ptxas(version, case.version) for version in probe.data["ptxas"])
-        lacking = ["libdevice"] * (not probe.data["libdevice"]) + ["ptxas"] * (not has_ptxas)
-        return Check("failed", f"XLA lacks {listing(lacking)}") if lacking else Check("passed", label)
-    return Check("passed", label)
+    lacking = _lacking_parts(case, probe.answer(CompilerAnswer)) if probe.name == "compiler" else []
+    return Check("failed", f"XLA lacks {listing(lacking)}") if lacking else Check("passed", label)
+
+
+def _lacking_parts(case: Case, answer: CompilerAnswer) -> list[str]:
+    present = {"libdevice": answer.libdevice, "ptxas": any(usable_ptxas(each, case.version) for each in answer.ptxas)}
+    return [part for part in present if not present[part]]

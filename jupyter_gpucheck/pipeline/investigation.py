@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import replace
-from typing import Any, Callable, Mapping
+from typing import TYPE_CHECKING, Any, Callable, Mapping
+
+from msgspec.structs import replace
 
 from ..causes import MESSAGES
 from ..causes.case import Case
 from ..causes.judge import judge
+from ..evidence.answers import ComputeAnswer
 from ..evidence.libraries import DRIVER_FILES
 from ..evidence.log import scan_text
 from ..evidence.messages import Role
 from ..evidence.records import Evidence, Library, Probe
 from ..evidence.subject import Subject
 from ..probes.runner import Cancellation, Child
-from ..settings import Settings
+
+if TYPE_CHECKING:
+    from ..settings import GpuCheck
 
 # Called with the evidence so far, and the name of the probe that is about to run.
 Progress = Callable[[Evidence, str], None]
@@ -25,14 +29,17 @@ class Investigation:
     def __init__(
         self,
         subject: Subject,
-        settings: Settings,
+        settings: GpuCheck,
         evidence: Evidence | None = None,
         progress: Progress = lambda evidence, running: None,
+        cancellation: Cancellation | None = None,
+        gpu_use: Cancellation | None = None,
     ) -> None:
+        """`gpu_use` ends only the probes that take GPU memory, as must happen before the user's next cell."""
         self.subject, self.settings, self.progress = subject, settings, progress
-        self.cancellation = Cancellation()
-        self.gpu_use = Cancellation()  # of the probes that take GPU memory, which must end before the user's next cell
+        self.cancellation, self.gpu_use = cancellation or Cancellation(), gpu_use or Cancellation()
         self.case = Case(evidence or Evidence())
+        self.cut_short = False
         self.spare_folders: list[str] = []
         self._native: Child | None = None
 
@@ -73,8 +80,8 @@ class Investigation:
         return self.record(child.ask(step, timeout or self.settings.probe_timeout, **arguments), child.take_output())
 
     def record(self, probe: Probe, output: str = "") -> Probe:
-        if not self.deep:
-            probe.data.pop("right", None)
+        if not self.deep and isinstance(probe.data, ComputeAnswer):
+            probe = replace(probe, data=replace(probe.data, right=None))
         # The errors of the libraries probe are in its data, by library.
         text = f"{output}\n{probe.detail}" if probe.broke and probe.name != "libraries" else output
         seen = scan_text(text, MESSAGES.values(), "probe") if text.strip() else ()

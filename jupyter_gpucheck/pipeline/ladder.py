@@ -7,12 +7,14 @@ import sys
 from .. import versions
 from ..causes import symptoms
 from ..causes.budget import PLENTY_FREE_MB
-from ..causes.case import OPERATIONS, Case
+from ..causes.case import Case
 from ..causes.judge import not_covered
 from ..causes.loading import unloadable
-from ..causes.registry import BLAS, COMMS, CONFIG, CONTEXT, CUDNN, GPU, LAUNCH, MEMORY, NO_GPU, OP, XLA
 from ..evidence import build, compiler, host, libraries
+from ..evidence.answers import OPERATIONS, LibrariesAnswer, TensorFlowAnswer
 from ..evidence.records import Evidence, Probe
+from ..evidence.topics import BLAS, COMMS, CONFIG, CONTEXT, CUDNN, GPU, LAUNCH, MEMORY, NO_GPU, OP, XLA
+from ..fixes.kinds.memory import MemoryGrowth
 from ..probes.gpus import Reading
 from ..probes.runner import Cancelled
 from ..probes.turns import turn_on
@@ -43,7 +45,8 @@ def climb(work: Investigation) -> Evidence:
             _use_gpu(work)
         except Cancelled:
             work.cancellation.check()
-            work.record(Probe("allocation", "skipped", "the next cell had to run"))
+            work.cut_short = True
+            work.record(Probe("allocation", "skipped", "a cell had to run"))
     return work.evidence
 
 
@@ -68,7 +71,7 @@ def _load(work: Investigation) -> None:
         return
     preload = work.subject.loaded if sys.platform == "win32" else ()
     probe = work.run(work.native(), "libraries", targets=work.library_targets(), preload=preload)
-    evidence, errors = work.evidence, probe.data.get("errors", {})
+    evidence, errors = work.evidence, probe.answer(LibrariesAnswer).errors or {}
     lacking = libraries.dependencies(work.subject, evidence.build, work.spare_folders, evidence.libraries, errors)
     work.learn(libraries=(*evidence.libraries, *lacking))
 
@@ -86,7 +89,7 @@ def _check_compiler(work: Investigation) -> None:
 
 def _use_gpu(work: Investigation) -> None:
     case = work.case
-    if not case.probe("driver").data["devices"]:
+    if not case.driver_answer.devices:
         return
     if NO_GPU in case.topics or unloadable(case) or case.tensorflow_has_gpu is False:
         if case.tensorflow_has_gpu is None:  # listing the GPUs takes none of their memory
@@ -108,7 +111,8 @@ def _reason_to_hold_back(case: Case) -> str:
     """A probe that takes the last of the memory can make somebody's next cuDNN call fail, for good."""
     gpu = case.gpu
     if gpu is None or gpu.free_mb is None:
-        return "this kernel is using the GPU, whose free memory is not known" * (case.runtime.stage == "initialised")
+        in_use = case.runtime.stage == "initialised"
+        return "this kernel is using the GPU, whose free memory is not known" if in_use else ""
     if gpu.compute_mode != "default" and gpu.holders:
         return "the GPU admits one process at a time"
     if gpu.free_mb < (_FREE_ON_IDLE_GPU_MB if _is_idle(case) else PLENTY_FREE_MB):
@@ -124,7 +128,7 @@ def _is_idle(case: Case) -> bool:
 def _allocate(work: Investigation, uuid: str) -> None:
     case = work.case
     loaded = work.library_targets() if case.passed("libraries") else {}
-    major = versions.parse(case.capability or case.probe("driver").data["devices"][0]["capability"])[0]
+    major = versions.parse(case.capability or case.driver_answer.devices[0].capability)[0]
     steps: list[tuple[str, dict[str, object]]] = [("context", {"uuid": uuid})]
     steps += [(name, {}) for name in ("cublas", "cudnn") if name in loaded]
     # The probe's PTX version knows no later target, and the driver compiles it for any later GPU.
@@ -141,7 +145,8 @@ def _allocate(work: Investigation, uuid: str) -> None:
     if work.is_open and case.build.kind == "cuda" and not unloadable(case):
         variables = {"CUDA_VISIBLE_DEVICES": uuid} if case.gpu and uuid and not case.gpu.mig else {}
         # Only on an idle GPU may it reserve the memory as the user's program does.
-        variables.update({} if _is_idle(case) else {"TF_FORCE_GPU_ALLOW_GROWTH": "true"})
+        if not _is_idle(case):
+            variables.update(MemoryGrowth().variables({}))
         pending = _operations(work)
         while failed := _run_tensorflow(work, pending, variables):
             if _is_idle(case):
@@ -155,7 +160,8 @@ def _operations(work: Investigation) -> tuple[str, ...]:
     if work.deep:
         return OPERATIONS
     chosen = [operation for topic, operation in _OPERATION_FOR.items() if topic in work.case.topics]
-    chosen += ["rnn"] * bool(work.case.saw(symptoms.RNN_UNAVAILABLE, symptoms.RNN_FAILED))
+    if work.case.saw(symptoms.RNN_UNAVAILABLE, symptoms.RNN_FAILED):
+        chosen.append("rnn")
     return tuple(chosen) or ("matmul", "conv")
 
 
@@ -165,6 +171,6 @@ def _run_tensorflow(work: Investigation, operations: tuple[str, ...], variables:
         return ""
     timeout = work.settings.tensorflow_timeout
     with work.child("operations", {**variables, **trials.FULL_LOG}) as child:
-        if work.run(child, "tensorflow", timeout, preload=work.subject.loaded).data.get("gpus"):
+        if work.run(child, "tensorflow", timeout, preload=work.subject.loaded).answer(TensorFlowAnswer).gpus:
             return next((each for each in operations if work.run(child, each, timeout).broke), "")
     return ""

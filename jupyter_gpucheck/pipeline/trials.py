@@ -12,10 +12,12 @@ from ..causes.cudnn import accepts_cudnn
 from ..causes.judge import judge
 from ..causes.loading import unloadable
 from ..evidence import compiler
+from ..evidence.answers import CompilerAnswer, LibrariesAnswer, TensorFlowAnswer, TrialAnswer
 from ..evidence.libraries import DRIVER_FILES, files_named_in, is_stand_in
 from ..evidence.records import Compiler, Library, Probe
-from ..fixes.catalogue import REMEDIES
-from ..fixes.setting import Setting
+from ..fixes.kinds.library_path import LibraryPath
+from ..fixes.kinds.memory import MemoryGrowth
+from ..fixes.kinds.xla_cuda_dir import XlaCudaDir
 from ..probes.compiler import check
 from .investigation import Investigation
 
@@ -29,8 +31,8 @@ def memory_growth(work: Investigation, operation: str, variables: dict[str, str]
         return
     work.progress(work.evidence, "memory-growth")
     timeout = work.settings.tensorflow_timeout
-    with work.child("operations", {**variables, "TF_FORCE_GPU_ALLOW_GROWTH": "true"}) as child:
-        if child.ask("tensorflow", timeout, preload=work.subject.loaded).data.get("gpus"):
+    with work.child("operations", {**variables, **MemoryGrowth().variables({})}) as child:
+        if child.ask("tensorflow", timeout, preload=work.subject.loaded).answer(TensorFlowAnswer).gpus:
             work.record(Probe("memory-growth", child.ask(operation, timeout).outcome))
 
 
@@ -49,7 +51,7 @@ def library_path(work: Investigation) -> None:
         chosen = {library: library.copies[min(attempt, len(library.copies) - 1)] for library in wanted}
         paths = _preload(work, chosen, [])
         if paths:
-            work.record(Probe("library-path", "passed", data={"paths": paths}))
+            work.record(Probe("library-path", "passed", data=TrialAnswer(tuple(paths))))
             return
     work.record(Probe("library-path", "failed"))
 
@@ -58,18 +60,20 @@ def _preload(work: Investigation, chosen: dict[Library, str], companions: list[s
     """The paths that, loaded first and in this order, make everything load; none if these do not."""
     paths = [*companions, *chosen.values()]
     # As in a kernel, whose loader has long read LD_LIBRARY_PATH. Windows reads PATH each time.
-    variables = REMEDIES["library-path"].variables(Setting("", paths=tuple(paths)), work.subject.environ)
+    variables = LibraryPath(paths=tuple(paths)).variables(work.subject.environ)
     replaced = {library.name: library.file for library in chosen if library.name not in DRIVER_FILES}
     timeout, cuda = work.settings.probe_timeout, work.case.library("cuda")
     with work.child("native", variables if sys.platform == "win32" else {}) as child:
         loaded = child.ask("libraries", timeout, targets={**work.library_targets(), **replaced}, preload=paths)
         starts = cuda not in chosen or child.ask("driver", timeout, target=cuda.file).outcome == "passed"
-    cudnn = versions.of_cudnn(loaded.data.get("cudnn", 0))
+    answer = loaded.answer(LibrariesAnswer)
+    cudnn = versions.of_cudnn(answer.cudnn)
     if loaded.outcome == "passed":
         return paths if starts and (not cudnn or accepts_cudnn(work.case.needed_cudnn, cudnn)) else []
     # A library may need a neighbour that TensorFlow itself never asks for.
     folders = dict.fromkeys(map(os.path.dirname, paths))
-    named = (os.path.join(folder, file) for file in files_named_in(loaded.detail) for folder in folders)
+    files = [file for error in (answer.errors or {}).values() for file in files_named_in(error)]
+    named = (os.path.join(folder, file) for file in files for folder in folders)
     more = [path for path in dict.fromkeys(named) if os.path.isfile(path) and path not in paths]
     return _preload(work, chosen, more + companions) if more else []
 
@@ -84,13 +88,14 @@ def xla_cuda_dir(work: Investigation) -> None:
         return
     for root in parts.spare_roots[:_MOST_CANDIDATES]:
         work.progress(work.evidence, "xla-cuda-dir")
-        variables = REMEDIES["xla-cuda-dir"].variables(Setting("", paths=(root,)), work.subject.environ)
-        data = check_compiler(work, compiler.locate(work.subject.with_variables(variables), work.case.build, [])).data
-        ptxas = next(iter(data["ptxas"]), "")
+        variables = XlaCudaDir(paths=(root,)).variables(work.subject.environ)
+        found = compiler.locate(work.subject.with_variables(variables), work.case.build, [])
+        answer = check_compiler(work, found).answer(CompilerAnswer)
+        ptxas = next(iter(answer.ptxas), "")
         # A libdevice from a later major release of CUDA can be of a format that this XLA cannot read.
         too_new = versions.older(work.case.needed_cuda.partition(".")[0], ptxas)
-        if data["libdevice"] and usable_ptxas(ptxas, work.case.version) and not too_new:
-            work.record(Probe("xla-cuda-dir", "passed", data={"paths": [root]}))
+        if answer.libdevice and usable_ptxas(ptxas, work.case.version) and not too_new:
+            work.record(Probe("xla-cuda-dir", "passed", data=TrialAnswer((root,))))
             return
 
 

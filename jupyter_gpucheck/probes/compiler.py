@@ -6,6 +6,7 @@ import re
 import subprocess
 from typing import Callable
 
+from ..evidence.answers import CompilerAnswer
 from ..evidence.records import Compiler, Probe
 
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
@@ -18,7 +19,7 @@ def check(parts: Compiler, timeout: float, is_usable: Callable[[str], bool]) -> 
         found.append(_version(program, timeout))
         if is_usable(found[-1]):
             break
-    return Probe("compiler", "passed", data={"libdevice": _is_bitcode(parts.libdevice), "ptxas": found})
+    return Probe("compiler", "passed", data=CompilerAnswer(libdevice=_is_bitcode(parts.libdevice), ptxas=tuple(found)))
 
 
 def _is_bitcode(path: str) -> bool:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-import importlib.util
 import os
 import sys
-from dataclasses import replace
-from typing import Any, Mapping
+from importlib.machinery import PathFinder
+from typing import Mapping
+
+from msgspec.structs import asdict, replace
 
 from .. import versions
 from ..evidence import holders, visibility
+from ..evidence.answers import DriverAnswer, NvmlAnswer, NvmlGpu
 from ..evidence.libraries import DRIVER_FILES
 from ..evidence.records import Driver, Gpu, Probe
-from ..evidence.subject import Subject
+from ..evidence.subject import Subject, installed_path, this_process
 from .runner import Cancellation, Child
 
 
@@ -24,7 +26,7 @@ class Reading:
         # The environment also has the folders of a library-path fix, which the driver may be in.
         self._environ = dict(subject.environ) if subject.loaded else subject.child_environ()
         self._child = Child(sys.executable, "nvml", self._environ, cancellation)
-        module = importlib.util.find_spec("pynvml")
+        module = PathFinder.find_spec("pynvml", installed_path())
         self._child.send("nvml", folder=os.path.dirname(module.origin or "") if module else "")
 
     def __enter__(self) -> Reading:
@@ -37,16 +39,16 @@ class Reading:
         probe = self._child.receive("nvml", timeout)
         if probe.outcome != "passed":
             return Driver(error=probe.detail), probe
-        listed = probe.data["gpus"]
-        trusted = holders.ids_are_local(pid for gpu in listed for pid, _ in gpu["processes"])
-        gpus = [_gpu(gpu, trusted, name_users) for gpu in listed]
+        answer = probe.answer(NvmlAnswer)
+        trusted = holders.ids_are_local(pid for gpu in answer.gpus for pid, _ in gpu.processes)
+        gpus = [_gpu(gpu, trusted, name_users) for gpu in answer.gpus]
         grants = self._grants(gpus, timeout)
         driver = Driver(
-            version=probe.data["version"] if versions.parse(probe.data["version"] or "") else "",
-            cuda=versions.of_cuda(probe.data["cuda"] or 0),
+            version=answer.version if answer.version and versions.parse(answer.version) else "",
+            cuda=versions.of_cuda(answer.cuda or 0),
             gpus=tuple(replace(gpu, grant=grants.get(gpu.uuid, "")) for gpu in gpus),
         )
-        return driver, replace(probe, data={})
+        return driver, replace(probe, data=NvmlAnswer())
 
     def _grants(self, gpus: list[Gpu], timeout: float) -> dict[str, str]:
         granted = self._subject.launch_environ.get("CUDA_VISIBLE_DEVICES")
@@ -59,13 +61,20 @@ class Reading:
         return dict(zip(uuids, visibility.entries(granted)))
 
 
+def read_driver(timeout: float, name_users: bool = False) -> Driver:
+    """As this process would find it."""
+    with Reading(this_process(), Cancellation()) as reading:
+        return reading.result(timeout, name_users)[0]
+
+
 def cuda_order(environ: Mapping[str, str], timeout: float, cancellation: Cancellation) -> list[str]:
     """The UUIDs of the GPUs that a process with these variables sees, as it numbers them."""
     with Child(sys.executable, "native", environ, cancellation) as child:
-        devices = child.ask("driver", timeout, target=DRIVER_FILES["cuda"]).data.get("devices", [])
-    return [device["uuid"] for device in devices]
+        answer = child.ask("driver", timeout, target=DRIVER_FILES["cuda"]).answer(DriverAnswer)
+    return [device.uuid for device in answer.devices]
 
 
-def _gpu(fields: dict[str, Any], trusted: bool, name_users: bool) -> Gpu:
-    found = [holders.identify(pid, mb, trusted, name_users) for pid, mb in fields.pop("processes")]
+def _gpu(read: NvmlGpu, trusted: bool, name_users: bool) -> Gpu:
+    found = [holders.identify(pid, mb, trusted, name_users) for pid, mb in read.processes]
+    fields = {name: value for name, value in asdict(read).items() if name != "processes"}
     return Gpu(**fields, holders=tuple(sorted(found, key=lambda holder: -(holder.mb or 0))))

@@ -13,18 +13,27 @@ import threading
 from contextlib import suppress
 from typing import IO, Any, Mapping
 
-from ..evidence.records import Probe
+import msgspec
+
+from .. import debug
+from ..evidence.records import Outcome, Probe
+from ..evidence.subject import LEAVE_WORKING_FOLDER, without_working_folder
+from ..places import absolute
 from .child.protocol import MARK
 
-_START = (
-    "import sys; sys.path.insert(0, sys.argv[1]); from child import protocol, {0}; del sys.path[0]; "
-    "sys.path[:] = filter(None, sys.path); protocol.serve({0}.STEPS)"
-)
+_SERVE = "sys.path.insert(0, sys.argv[2]); from child import protocol, {0}; del sys.path[0]; protocol.serve({0}.STEPS)"
 _LONGEST_LINE = 1 << 20
 
 
 class Cancelled(Exception):
     pass
+
+
+class _Reply(msgspec.Struct):
+    outcome: Outcome
+    detail: str = ""
+    data: Any = None
+    traceback: str = ""
 
 
 class Cancellation:
@@ -48,15 +57,22 @@ class Cancellation:
 
 
 class Child:
+    """Only with `site` can it import more than the standard library."""
+
     def __init__(
         self, python: str, script: str, environ: Mapping[str, str], cancellation: Cancellation, site: bool = False
     ) -> None:
         self._cancellations = [cancellation]
-        self._answers: queue.Queue[dict[str, Any] | None] = queue.Queue()
+        self._answers: queue.Queue[str | None] = queue.Queue()
         self._output: collections.deque[str] = collections.deque(maxlen=400)
         self._process: subprocess.Popen[bytes] | None = None
         self._fault = ""
-        command = [python, *["-S"] * (not site), "-c", _START.format(script), os.path.dirname(__file__)]
+        options, environ = [], without_working_folder(environ)
+        if not site:
+            options.append("-S")
+            environ.pop("PYTHONPATH", None)
+        code = f"{LEAVE_WORKING_FOLDER}; {_SERVE.format(script)}"
+        command = [python, *options, "-c", code, absolute(os.curdir), os.path.dirname(__file__)]
         with cancellation.lock:
             cancellation.check()
             try:
@@ -106,7 +122,7 @@ class Child:
         for cancellation in self._cancellations:
             cancellation.check()
         if answer is not None:
-            return Probe(step, answer["outcome"], answer.get("detail", ""), answer.get("data", {}))
+            return _probe(step, answer)
         self._answers.put(None)
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
@@ -132,11 +148,21 @@ class Child:
         with pipe, open(pipe.fileno(), encoding="utf-8", errors="replace", closefd=False) as lines:
             for line in iter(lambda: lines.readline(_LONGEST_LINE), ""):
                 if line.startswith(MARK):
-                    with suppress(ValueError):
-                        self._answers.put(json.loads(line[len(MARK) :]))
+                    self._answers.put(line[len(MARK) :])
                 elif line.strip():
                     self._output.append(line[:2000].rstrip() + "\n")
         self._answers.put(None)
+
+
+def _probe(step: str, line: str) -> Probe:
+    try:
+        reply = msgspec.convert(json.loads(line), _Reply)
+        if reply.traceback:
+            debug.note(f"In the probe {step}:\n{reply.traceback}")
+        return Probe(step, reply.outcome, reply.detail, reply.data)
+    except (ValueError, msgspec.ValidationError) as error:
+        debug.note_fault(error)
+        return Probe(step, "unknown", "its answer could not be read")
 
 
 def _death(step: str, status: int | None) -> Probe:

@@ -1,4 +1,7 @@
-"""One allocating probe at a time on a GPU, among all of the machine's users."""
+"""One allocating probe at a time on a GPU, among all of the machine's users.
+
+Containers that have a network of their own share no name that could serve as a lock, so they do not take turns.
+"""
 
 from __future__ import annotations
 

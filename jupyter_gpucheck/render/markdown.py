@@ -21,7 +21,7 @@ def _paragraphs(report: Report) -> Iterator[str]:
     for finding in report.findings:
         yield f"**{_text(finding.title)}** ({finding.confidence}: {_text(finding.cause)})"
         yield _text(finding.explanation)
-        yield _list([*finding.evidence, f"To be sure: {finding.settle}" * bool(finding.settle)])
+        yield _list([*finding.evidence, f"To be sure: {finding.settle}" if finding.settle else ""])
         yield from map(_fix, finding.fixes[:2])
     yield from map(_fix, report.fixes)
     sections = {

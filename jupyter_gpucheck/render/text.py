@@ -39,37 +39,41 @@ def _blocks(report: Report, in_kernel: bool) -> Iterator[list[str]]:
     heading = f"gpucheck: {report.summary}" + (f" ({first.confidence})" if first else "")
     yield [heading, *report.context, *(_reasons(first) if first else ())]
     for gpu in report.gpus:
-        yield [f"GPU {gpu.index}  {gpu.name}  {_bar(gpu)}  {size(gpu.total_mb)}", f"  {memory_line(gpu)}"] + [
-            f"  {holder}" for holder in gpu.holders
-        ]
+        title = f"GPU {gpu.index}  {gpu.name}  {_bar(gpu)}  {size(gpu.total_mb)}"
+        yield [title, f"  {memory_line(gpu)}", *(f"  {holder}" for holder in gpu.holders)]
     yield [f"{MARKS[check.state]} {check.text}" for check in report.checks]
     fixes = (*(first.fixes if first else ()), *report.fixes)
-    cured = report.status == "ok"
-    steps = [line for fix in fixes for line in _fix(fix, in_kernel and not cured)]
-    yield ["The same without gpucheck:" if cured else "What to do:"] * bool(steps) + steps
+    if fixes:
+        cured = report.status == "ok"
+        steps = (line for fix in fixes for line in _fix(fix, in_kernel and not cured))
+        yield ["The same without gpucheck:" if cured else "What to do:", *steps]
     for finding in others:
         new = [fix for fix in finding.fixes if fix not in fixes][:1]
-        yield [f"Also {finding.confidence}: {finding.title}", *_reasons(finding)[-1:]] + [
-            line for fix in new for line in _fix(fix, in_kernel)
-        ]
-    if any(fix.needs_restart for fix in (*fixes, *report.offers)):
-        yield ["A restart loses:"] * bool(report.losses) + [
-            f"  {loss.name} ({loss.description}); keep it with {loss.keep}" for loss in report.losses
-        ]
+        steps = (line for fix in new for line in _fix(fix, in_kernel))
+        yield [f"Also {finding.confidence}: {finding.title}", *_reasons(finding)[-1:], *steps]
+    if report.losses and any(fix.needs_restart for fix in (*fixes, *report.offers)):
+        losses = (f"  {loss.name} ({loss.description}); keep it with {loss.keep}" for loss in report.losses)
+        yield ["A restart loses:", *losses]
     yield list(report.notes)
-    yield [f"Help: {report.support_url}"] * bool(report.support_url)
+    if report.support_url:
+        yield [f"Help: {report.support_url}"]
 
 
 def _reasons(finding: Finding) -> list[str]:
-    lines = [finding.explanation, *(f"  - {each}" for each in finding.evidence)]
-    return list(filter(None, [*lines, f"  To be sure: {finding.settle}" * bool(finding.settle)]))
+    lines = [finding.explanation] if finding.explanation else []
+    lines += [f"  - {each}" for each in finding.evidence]
+    if finding.settle:
+        lines.append(f"  To be sure: {finding.settle}")
+    return lines
 
 
 def _fix(fix: Fix, in_kernel: bool) -> list[str]:
-    lines = [f"  * {fix.title}{' (tried, and it works)' * (fix.trial == 'worked')}. {fix.detail}".rstrip()]
+    tried = " (tried, and it works)" if fix.trial == "worked" else ""
+    heading = f"  * {fix.title}{tried}. {fix.detail}".rstrip()
     if fix.applies and in_kernel:
-        return [*lines, f"\t{fix.command}" + "    then restart the kernel" * fix.needs_restart]
-    return lines + [f"\t{line}" for line in fix.code.splitlines()]
+        afterwards = "    # then restart the kernel" if fix.needs_restart else ""
+        return [heading, f"\t{fix.command}{afterwards}"]
+    return [heading, *(f"\t{line}" for line in fix.code.splitlines())]
 
 
 def _bar(gpu: GpuMemory) -> str:

@@ -1,4 +1,4 @@
-"""The Jupyter Server extension: the GPU panel's data, the metrics, and the admin's settings for its kernels."""
+"""The Jupyter Server extension: the GPU panel's data, the metrics, and what its kernels need to know."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 from .. import settings as configuration
+from ..places import SERVER_FOLDER_VARIABLE
 
 
 def _load_jupyter_server_extension(app: Any) -> None:
@@ -13,6 +14,7 @@ def _load_jupyter_server_extension(app: Any) -> None:
 
     from .gpus import GpusHandler, SharedReading
     from .metrics import EventFolder
+    from .notebook_list import NotebookList
 
     settings, warnings = configuration.load(app.config)
     for warning in warnings:
@@ -21,8 +23,11 @@ def _load_jupyter_server_extension(app: Any) -> None:
     for name, value in configuration.as_variables(settings).items():
         os.environ.setdefault(name, value)
     try:
-        os.environ[configuration.EVENTS_VARIABLE] = EventFolder(app.log, app.io_loop).path
+        folder = EventFolder(app.log, app.io_loop).path
     except OSError as error:
         app.log.warning("gpucheck: there will be no metrics: %s", error)
+    else:
+        os.environ[SERVER_FOLDER_VARIABLE] = folder
+        NotebookList(app, folder).keep_current()
     route = url_path_join(app.base_url, "gpucheck/gpus")
     app.web_app.add_handlers(".*$", [(route, GpusHandler, {"reading": SharedReading(settings)})])

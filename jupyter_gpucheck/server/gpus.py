@@ -15,10 +15,8 @@ from tornado import web
 
 from ..causes import budget
 from ..evidence.records import Driver, Gpu, Holder
-from ..evidence.subject import this_process
-from ..probes.gpus import Reading
-from ..probes.runner import Cancellation
-from ..settings import Settings
+from ..probes.gpus import read_driver
+from ..settings import GpuCheck
 from ..words import capitalised
 
 _FRESH_SECONDS = 3
@@ -28,7 +26,7 @@ _FRESH_SECONDS_WITHOUT_GPU = 60
 class SharedReading:
     """However many tabs ask, NVML is read once."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: GpuCheck) -> None:
         self._settings = settings
         self._reading: asyncio.Future[Driver] | None = None
         self._expires = 0.0
@@ -39,8 +37,7 @@ class SharedReading:
         return await asyncio.shield(self._reading)
 
     def _read(self) -> Driver:
-        with Reading(this_process(), Cancellation()) as reading:
-            driver, _ = reading.result(self._settings.probe_timeout, self._settings.show_user_names)
+        driver = read_driver(self._settings.probe_timeout, self._settings.show_user_names)
         self._expires = time.monotonic() + (_FRESH_SECONDS if driver.gpus else _FRESH_SECONDS_WITHOUT_GPU)
         return driver
 

@@ -16,6 +16,7 @@ from ..simulator import Machine
 from ..support.needs import python_of
 from ..support.site import causes, first
 
+pytestmark = pytest.mark.slow
 # What a declaration has to agree on for a call to work: the size of each value, and of what it points to.
 PRELUDE = """
 #include <cuda.h>

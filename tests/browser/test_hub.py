@@ -14,6 +14,7 @@ from ..support.hub import USERS, Hub
 from ..support.site import wait_until
 from ..support.stories import CONVOLUTION
 
+pytestmark = pytest.mark.slow
 FIRST, SECOND = USERS
 PASSED = "TensorShape([1, 6, 6, 4])"
 

@@ -5,13 +5,14 @@ import pytest
 from playwright.sync_api import expect
 
 from jupyter_gpucheck.server.gpus import SharedReading
-from jupyter_gpucheck.settings import Settings
+from jupyter_gpucheck.settings import GpuCheck
 
 from ..simulator import Gpu, Machine
 from ..support.browser import TOKEN, request, serve, write_notebook
 from ..support.site import wait_until
 from ..support.stories import CONVOLUTION, FIT, STARVED
 
+pytestmark = pytest.mark.slow
 LOAD = "%load_ext gpucheck"
 COUNT_POLLS_AND_HIDE = """() => {
     Object.assign(window, {polls: 0, visibility: 'hidden'});
@@ -140,7 +141,7 @@ def test_the_route_needs_a_login_and_jupyters_authorisation(site):
 
 def test_many_tabs_share_one_reading():
     async def ask_at_once():
-        reading = SharedReading(Settings())
+        reading = SharedReading(GpuCheck())
         return await asyncio.gather(*(reading.get() for _ in range(20)))
 
     assert len(set(map(id, asyncio.run(ask_at_once())))) == 1

@@ -36,6 +36,7 @@ def first_card(kernel, cells):
         return kernel.restart().report
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "cause", "fix", "then"),
     [

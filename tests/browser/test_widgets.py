@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from ..simulator import Gpu, Machine
 from ..support.stories import CONVOLUTION, OLD_CUDNN, STARVED
 
+pytestmark = pytest.mark.slow
 FIRST_TAKEN = Machine(gpus=(Gpu(unlisted_mb=7000), Gpu(12288), Gpu(16384)))
 
 

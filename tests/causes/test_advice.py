@@ -2,15 +2,15 @@
 
 import json
 import shlex
-from dataclasses import replace
 
+import msgspec
 import pytest
+from msgspec.structs import replace
 
 from jupyter_gpucheck.causes import MESSAGES
 from jupyter_gpucheck.evidence.log import scan_text
 from jupyter_gpucheck.evidence.records import Evidence, Holder, Probe
 from jupyter_gpucheck.pipeline.assemble import assemble
-from jupyter_gpucheck.report import decode
 
 from ..support.needs import ROOT
 
@@ -18,7 +18,7 @@ from ..support.needs import ROOT
 def recorded(name, **changes):
     """`host`, `build` and `driver` take the fields to change in that part."""
     report = json.loads((ROOT / "tests/fixtures/0.1.0" / f"{name}.json").read_text())
-    evidence = decode(Evidence, report["evidence"], name)
+    evidence = msgspec.convert(report["evidence"], Evidence)
     evidence = replace(evidence, host=replace(evidence.host, traits=()))
     for part in {"host", "build", "driver"} & changes.keys():
         changes[part] = replace(getattr(evidence, part), **changes[part])
@@ -92,7 +92,7 @@ def test_an_old_gpu_gets_a_cudnn_that_still_supports_it():
 
 def test_pytorch_is_named_when_it_brought_the_wrong_cudnn():
     evidence = recorded("cudnn-version-mismatch")
-    libraries = tuple(replace(each, origin="pip's nvidia-cudnn, which PyTorch pins") for each in evidence.libraries)
+    libraries = tuple(replace(each, from_pytorch=True) for each in evidence.libraries)
     assert "separate environments" in advice(replace(evidence, libraries=libraries))
 
 

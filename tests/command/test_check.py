@@ -95,6 +95,7 @@ def test_a_driver_without_the_later_memory_query_is_still_read(site):
     assert site.report("--quick")["gpus"][0]["total_mb"] == 8192 + 615
 
 
+@pytest.mark.slow
 def test_a_cpu_build_is_named(site):
     report = site.report("--python", python_of("tensorflow-cpu"))
     assert causes(report) == ["cpu-only-build"]

@@ -80,7 +80,7 @@ def test_a_notebook_full_of_images_is_still_read_by_its_outputs():
         (gzip.compress(b"a log", mtime=0), "is a gzip file"),
         (b'{"cells": [], "nbformat": 4}', "without outputs"),
         (b'{"schema": 99, "status": "ok", "findings": []}', "needs a newer gpucheck"),
-        (b'{"schema": 1, "status": "ok", "findings": 3}', "report.findings cannot be 3"),
+        (b'{"schema": 1, "status": "ok", "findings": 3}', "Expected `array`, got `int` - at `$.findings`"),
         (b'{"schema": 1, "status": "problem", "findings": [{"cau', "cut off"),
     ],
 )

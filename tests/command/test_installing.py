@@ -10,6 +10,7 @@ from ..support.needs import ROOT, program, python_of
 from ..support.site import causes
 from ..support.stories import CONVOLUTION, OLD_CUDNN, STARVED
 
+pytestmark = pytest.mark.slow
 UV = ROOT / ".envs/uv/bin/uv"
 
 

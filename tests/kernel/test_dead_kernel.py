@@ -2,7 +2,7 @@ import pytest
 
 from ..simulator import Machine
 from ..support.kernel import Died
-from ..support.site import causes, first
+from ..support.site import causes, first, wait_until
 from ..support.stories import CONVOLUTION, FIT, HEALTHY_FOR_2_4, IMPORT, STARVED
 
 
@@ -73,14 +73,14 @@ def test_a_deliberate_restart_leaves_no_card_and_no_files(site, kernel_on):
 def killed_while_running(site, kernel):
     cell = kernel.send(f"{IMPORT}\nprint('training', flush=True)\nimport time; time.sleep(600)")
     kernel.wait(lambda: "training" in cell.text)
-    (recorder,) = kernel.process.children()
     kernel.process.kill()
     with pytest.raises(Died):
         kernel.wait(lambda: False)
-    recorder.wait(60)
+    wait_until(lambda: not site.recorders())
     return next(site.temp.glob("gpucheck-*/run-*"))
 
 
+@pytest.mark.slow
 def test_a_kill_for_lack_of_main_memory_is_called_that(site, kernel_on):
     kernel = kernel_on(HEALTHY_FOR_2_4, "tf2.4")
     # No test may exhaust this machine's memory, so this is the mark that the recorder then leaves.
@@ -90,6 +90,7 @@ def test_a_kill_for_lack_of_main_memory_is_called_that(site, kernel_on):
     assert "ran out of main memory" in report["summary"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "words"), [('{"format": 1, "cel', "is damaged"), ('{"format": 99}', "newer gpucheck")]
 )

@@ -5,14 +5,14 @@ from dataclasses import replace
 import pytest
 
 from ..simulator import Gpu, Machine
-from ..support.site import causes, wait_until
+from ..support.site import causes, command_of, wait_until
 from ..support.stories import CONVOLUTION, NO_ALGORITHM
 
 HANGS_WITH_MEMORY_HELD = Machine(faults={"cudnnCreate": "hang"})
 
 
 def probes(site):
-    return [process for process in site.processes() if "from child import" in " ".join(process.cmdline())]
+    return [process for process in site.processes() if "from child import" in " ".join(command_of(process))]
 
 
 def holders(site):
@@ -66,6 +66,7 @@ def test_a_killed_kernel_takes_its_probes_with_it(site, kernel_on):
     assert wait_until(lambda: not site.processes())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("next_step", ["cell", "restart"])
 def test_the_kernel_stays_free_and_a_probe_lets_go_of_the_gpu_before_the_next_cell(site, kernel_on, next_step):
     machine = replace(NO_ALGORITHM, faults={"cudnnConvolutionForward": 8})
@@ -83,9 +84,9 @@ def test_the_kernel_stays_free_and_a_probe_lets_go_of_the_gpu_before_the_next_ce
         kernel.restart()
         assert (probes(site), holders(site)) == ([], [])
         return
-    assert kernel.value("len(__import__('psutil').Process().children())") == "1", "the recorder alone"
+    assert kernel.value("len(__import__('psutil').Process().children())") == "0"
     kernel.wait(lambda: cell.report["complete"])
-    assert "the next cell had to run" in cell.report["checks"][-1]["text"]
+    assert "a cell had to run" in cell.report["checks"][-1]["text"]
 
 
 def test_two_diagnoses_take_turns_on_one_gpu(site, kernel_on):
@@ -94,6 +95,7 @@ def test_two_diagnoses_take_turns_on_one_gpu(site, kernel_on):
     assert "another diagnosis is using this GPU" in report["checks"][-1]["text"]
 
 
+@pytest.mark.slow
 def test_two_hundred_failures_pile_nothing_up(site, kernel_on):
     kernel = kernel_on(NO_ALGORITHM, "tf2.4")
     census = (
@@ -105,7 +107,7 @@ def test_two_hundred_failures_pile_nothing_up(site, kernel_on):
             assert causes(kernel.run(CONVOLUTION, store_history=False).report) == ["memory-preallocated"]
         return (
             len(kernel.widgets),
-            len(kernel.process.children()),
+            len(site.processes()),
             kernel.process.num_fds(),
             *map(int, kernel.value(census).split()),
         )

@@ -73,7 +73,7 @@ def test_a_stored_fix_whose_files_have_gone_is_named_and_not_applied(site, kerne
 def test_a_wrong_call_names_its_fault_and_changes_nothing(kernel_on):
     kernel = kernel_on(GPUCHECK_OFFERED_FIXES="memory-limit,select-gpu,library-path,cpu-fallback")
     faults = {
-        "fix": "does not take these arguments",
+        "fix": "needs the id of a fix",
         "fix growth": "there is no fix 'growth'",
         "fix memory-growth": "the admin has turned memory-growth off",
         "fix memory-limit 4GB": "a whole number of MB",

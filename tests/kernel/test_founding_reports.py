@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pytest
+
 from ..simulator import CUDA_10_1, Gpu, Machine
 from ..support.needs import python_of
 from ..support.site import causes, first, fix_ids
@@ -11,6 +13,7 @@ CUDA_10_MACHINE = Machine(toolkit=CUDA_10_1, driver="441.22", driver_cuda="10.2"
 BROKEN_LSTM = replace(CUDA_10_MACHINE, driver_cuda="11.2", faults={"cudnnRNNForwardTraining": 8})
 
 
+@pytest.mark.slow
 def test_no_algorithm_worked_on_a_card_that_tensorflow_filled(kernel_on):
     kernel = kernel_on(NO_ALGORITHM, "tf2.4")
     cell = kernel.run(CONVOLUTION)
@@ -27,7 +30,7 @@ def test_the_same_starvation_is_a_segfault_under_fit(kernel_on):
     report = kernel.restart().report
     assert causes(report) == ["memory-preallocated"]
     assert "Segmentation fault" in report["context"][0]
-    assert "model.fit" in report["context"][1]
+    assert report["context"][1] == "Its last cell was the one that you ran after [1]."
     assert not first(report)["fixes"][0]["needs_restart"]
     kernel.click("Turn on memory growth")
     assert kernel.ok(FIT).report["status"] == "ok"
@@ -44,6 +47,7 @@ def lstm_report_after_trying_growth(kernel_on, driver):
     return report
 
 
+@pytest.mark.slow
 def test_an_lstm_under_wsl_with_driver_465(kernel_on):
     report = lstm_report_after_trying_growth(kernel_on, "465.21")
     assert (causes(report), first(report)["confidence"]) == (["driver-bug"], "likely")
@@ -53,12 +57,14 @@ def test_an_lstm_under_wsl_with_driver_465(kernel_on):
     assert "in Windows" in update["detail"]
 
 
+@pytest.mark.slow
 def test_the_same_message_on_driver_460_does_not_blame_the_driver(kernel_on):
     report = lstm_report_after_trying_growth(kernel_on, "460.89")
     assert report["status"] == "unknown"
     assert fix_ids(report)[:2] == ["rnn-without-cudnn", "cpu-fallback"]
 
 
+@pytest.mark.slow
 def test_the_ptx_abort_on_compute_capability_5(kernel_on):
     machine = replace(CUDA_10_MACHINE, gpus=(Gpu(2048, "5.0"),), faults={"cuGetExportTable": 218})
     kernel = kernel_on(machine, "tf2.2")
@@ -73,6 +79,7 @@ def test_the_ptx_abort_on_compute_capability_5(kernel_on):
     assert kernel.ok(random).report["status"] == "ok"
 
 
+@pytest.mark.slow
 def test_tensorflow_1_15_wants_cuda_10_0(site):
     report = site.install(CUDA_10_MACHINE).report("--python", python_of("tf1.15"))
     assert (causes(report), first(report)["confidence"]) == (["cuda-version-mismatch"], "confirmed")

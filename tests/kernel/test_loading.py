@@ -21,6 +21,7 @@ def snapshot():
         {name: list(callbacks) for name, callbacks in shell.events.callbacks.items()},
         shell.find_line_magic("gpucheck"), list(sys.meta_path), dict(os.environ), os.fstat(2).st_ino,
         tf.errors.OpError.__init__, Context.ensure_initialized, Context.set_visible_devices, ipykernel.zmqshell.system,
+        shell._showtraceback, list(shell.configurables),
         faulthandler.is_enabled(), set(shell.user_ns) - {name for name in shell.user_ns if name.startswith("_")},
     )
 import ipywidgets  # it has hooks of its own
@@ -36,14 +37,14 @@ def test_loading_again_doubles_nothing_and_unloading_leaves_the_kernel_as_it_was
         kernel.ok(f"%{line}")
     kernel.ok("%reload_ext jupyter_gpucheck")
     assert causes(kernel.run(CONVOLUTION).report) == ["memory-preallocated"]
-    assert len(kernel.process.children()) == 1
+    assert len(site.recorders()) == 1
     kernel.ok("%gpucheck fix memory-growth")
 
     kernel.ok("%unload_ext jupyter_gpucheck")
     assert kernel.value("[number for number, (a, b) in enumerate(zip(before, snapshot())) if a != b]") == "[]"
     assert not kernel.run(CONVOLUTION).cards
     assert kernel.widgets == {}
-    wait_until(lambda: not kernel.process.children())
+    wait_until(lambda: not site.recorders())
     assert not list(site.temp.glob("gpucheck-*/run-*"))
 
 

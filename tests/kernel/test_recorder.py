@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from jupyter_gpucheck.kernel.tee import SEGMENT
+from jupyter_gpucheck.kernel.capture.tee import SEGMENT
 
 from ..support.site import causes, wait_until
 from ..support.stories import CONVOLUTION, NO_ALGORITHM, STARVED
@@ -13,9 +13,14 @@ from ..support.stories import CONVOLUTION, NO_ALGORITHM, STARVED
 WRITE = "import os\nfor number in range({}): os.write(2, b'line %d\\n' % number)"
 
 
+@pytest.fixture(params=["tf2.4"])
+def environment(request):
+    return request.param
+
+
 @pytest.fixture
-def kernel(kernel_on):
-    kernel = kernel_on(NO_ALGORITHM, "tf2.4")
+def kernel(kernel_on, environment):
+    kernel = kernel_on(NO_ALGORITHM, environment)
     kernel.ok("import os, tensorflow")
     return kernel
 
@@ -27,21 +32,24 @@ def text_until(kernel, cell, last):
     return "".join(each.stream("stderr") for each in texts)
 
 
-def test_a_kernel_without_tensorflow_gets_no_child_and_no_nvidia_library(kernel_on):
+def test_a_kernel_without_tensorflow_gets_no_recorder_and_no_nvidia_library(site, kernel_on):
     kernel = kernel_on()
     kernel.ok("import importlib.util, sys; importlib.util.find_spec('tensorflow')")
     kernel.run("1 / 0")
-    assert kernel.process.children() == []
-    assert kernel.value("{'pynvml', 'jinja2', 'ipywidgets', 'jupyter_gpucheck.causes'} & set(sys.modules)") == "set()"
+    assert site.processes() == [kernel.process]
+    assert (
+        kernel.value("{'pynvml', 'msgspec', 'jinja2', 'ipywidgets', 'jupyter_gpucheck.causes'} & set(sys.modules)")
+        == "set()"
+    )
 
 
 @pytest.mark.parametrize(
     ("environment", "machine"), [("tf2.4", NO_ALGORITHM), ("tf2.15", STARVED), ("newest", STARVED)]
 )
-def test_native_output_arrives_once_and_in_order(kernel_on, environment, machine):
+def test_native_output_arrives_once_and_in_order(site, kernel_on, environment, machine):
     kernel = kernel_on(machine, environment)
     kernel.ok("import tensorflow")
-    assert len(kernel.process.children()) == 1
+    assert len(site.recorders()) == 1
     text = text_until(kernel, kernel.ok(WRITE.format(20_000)), "line 19999\n")
     assert re.findall(r"line (\d+)\n", text) == list(map(str, range(20_000)))
 
@@ -51,6 +59,7 @@ def test_a_megabyte_written_with_the_gil_held_does_not_hang(kernel):
     assert text_until(kernel, cell, "x!").count("x") >= 999_999
 
 
+@pytest.mark.slow
 def test_a_gigabyte_passes_through_and_the_files_stay_under_their_cap(site, kernel_on):
     # Without ipykernel's capture, the output goes to a pipe and not through the notebook.
     counter = ["sh", "-c", f'exec 3>&1; "$@" 2>&1 >&3 | wc -c > {site.home}/count', "sh"]
@@ -63,11 +72,10 @@ def test_a_gigabyte_passes_through_and_the_files_stay_under_their_cap(site, kern
     assert not list(site.temp.glob("gpucheck-*/run-*"))
 
 
-def test_killing_the_recorder_loses_nothing_and_breaks_nothing(kernel):
+def test_killing_the_recorder_loses_nothing_and_breaks_nothing(site, kernel):
     kernel.ok("import subprocess; worker = subprocess.Popen('read x; echo from the worker >&2', shell=True, stdin=-1)")
-    recorder = next(child for child in kernel.process.children() if "tee.py" in "".join(child.cmdline()))
-    recorder.kill()
-    wait_until(lambda: not recorder.is_running())
+    site.recorders()[0].kill()
+    wait_until(lambda: not site.recorders())
     text = text_until(kernel, kernel.ok(WRITE.format(20_000)), "line 19999\n")
     assert len(re.findall(r"line \d+\n", text)) == 20_000
     text_until(kernel, kernel.ok("worker.communicate(b'go'); assert worker.returncode == 0"), "from the worker")
@@ -87,7 +95,7 @@ def test_forked_workers_write_and_exit_without_ending_the_recording(site, kernel
 def work(number):
     os.write(2, b'worker %d\\n' % number)
     from jupyter_gpucheck.kernel import extension
-    extension.session_of(get_ipython())._release()  # as atexit does
+    extension.extension_of(get_ipython())._release()  # as atexit does
 workers = [multiprocessing.get_context('fork').Process(target=work, args=(number,)) for number in range(4)]
 for worker in workers: worker.start()
 for worker in workers: worker.join()
@@ -113,6 +121,7 @@ def test_tensorflow_may_be_imported_inside_somebody_elses_redirection(site, kern
     assert causes(kernel.run(CONVOLUTION).report) == ["memory-preallocated"]
 
 
+@pytest.mark.slow
 def test_a_full_disk_costs_the_record_and_nothing_else(kernel_on):
     # A limit on file size fails writes as a full disk does, and needs no privileges.
     kernel = kernel_on(NO_ALGORITHM, "tf2.4", launcher=["sh", "-c", '"$@" 2>&1 | cat', "sh"])
@@ -138,6 +147,7 @@ def test_fixes_survive_a_home_folder_that_cannot_be_written(site, kernel_on):
     assert not kernel.restart().text
 
 
+@pytest.mark.slow
 def test_nothing_is_asked_of_the_home_folder_that_nfs_is_bad_at(site, kernel_on):
     """No lock, no file held open, and no access while cells run. A real NFS mount needs privileges."""
     kernel = kernel_on(NO_ALGORITHM, "tf2.4")
@@ -149,7 +159,7 @@ def test_nothing_is_asked_of_the_home_folder_that_nfs_is_bad_at(site, kernel_on)
     kernel.ok("seen.clear()")
     kernel.ok("1 + 1")
     assert kernel.value("seen") == "[]"
-    held = [file.path for each in (kernel.process, *kernel.process.children()) for file in each.open_files()]
+    held = [file.path for each in (kernel.process, *site.recorders()) for file in each.open_files()]
     assert [path for path in held if path.startswith(str(site.home)) and "gpucheck" in path] == []
 
 

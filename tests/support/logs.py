@@ -9,9 +9,8 @@ NO_GPU = (
 
 def not_loaded(file, path=""):
     missing = f"{file} not found" if file.endswith("dll") else f"{file}: cannot open shared object file: No such file"
-    return f"{OLD}Could not load dynamic library '{file}'; dlerror: {missing}" + f"; LD_LIBRARY_PATH: {path}" * bool(
-        path
-    )
+    searched = f"; LD_LIBRARY_PATH: {path}" if path else ""
+    return f"{OLD}Could not load dynamic library '{file}'; dlerror: {missing}{searched}"
 
 
 def pool(mb, total_gib):

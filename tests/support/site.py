@@ -89,6 +89,9 @@ class Site(ExitStack):
         assert not [note for note in report["notes"] if "gpucheck could not" in note]
         return report
 
+    def recorders(self):
+        return [process for process in self.processes() if "tee.py" in " ".join(command_of(process))]
+
     def processes(self):
         """Every living process that runs on this simulated machine."""
         found = []
@@ -96,6 +99,13 @@ class Site(ExitStack):
             on_it = (process.info["environ"] or {}).get("SIMULATED_MACHINE") == str(self.machine)
             found += [process] if on_it and process.info["status"] != psutil.STATUS_ZOMBIE else []
         return found
+
+
+def command_of(process):
+    try:
+        return process.cmdline()
+    except psutil.NoSuchProcess:
+        return []
 
 
 def end(process):

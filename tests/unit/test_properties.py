@@ -92,15 +92,16 @@ def test_nothing_private_survives_redaction(user, host, secret, noise, data):
         *(f"HF_TOKEN={secret}", f'"password": "{secret} 2"', f"https://me:{secret}@x.org", f"Bearer {secret}1234"),
         *(f"--api-key {secret}", f"?X-Amz-Signature={secret}&", f"hf_{secret * 4}", f"/home/\x1b[0m{user}/"),
     ]
-    clean = Redactor(f"/home/{user}", [user], [host]).text(f"{noise} {data.draw(st.sampled_from(leaks))} {noise}")
+    clean = Redactor(home=f"/home/{user}", user=user, host=host).text(
+        f"{noise} {data.draw(st.sampled_from(leaks))} {noise}"
+    )
     assert "zq" not in clean or "zq" in printable(noise)
     assert clean == printable(clean)
 
 
-def test_redaction_spares_versions_paths_and_our_own_ids():
+def test_redaction_spares_versions_and_the_paths_of_packages():
     text = "/opt/site-packages/nvidia/cudnn/lib has 9.10.2.21, and 2 root error(s)"
-    assert Redactor("/home/nvidia", ["nvidia", "root"]).text(text) == text
-    assert Redactor(users=["unknown"]).report(Report(status="unknown")).status == "unknown"
+    assert Redactor(home="/home/nvidia", user="nvidia", hub_user="root").text(text) == text
 
 
 fixes = st.builds(

@@ -1,11 +1,6 @@
 import pytest
 
-from jupyter_gpucheck import settings
-
-
-@pytest.fixture(autouse=True)
-def own_configuration(tmp_path, monkeypatch):
-    monkeypatch.setenv("JUPYTER_CONFIG_DIR", str(tmp_path))
+from jupyter_gpucheck import debug, settings
 
 
 def test_a_variable_wins_over_the_application_which_wins_over_the_file(tmp_path, monkeypatch):
@@ -20,9 +15,10 @@ def test_a_variable_wins_over_the_application_which_wins_over_the_file(tmp_path,
     ("name", "value", "words"),
     [
         ("GPUCHECK_MEMORY_GROTH", "true", "Did you mean GPUCHECK_MEMORY_GROWTH?"),
-        ("GPUCHECK_MEMORY_GROWTH", "maybe", "neither true nor false"),
+        ("GPUCHECK_MEMORY_GROWTH", "maybe", "expected true or false"),
         ("GPUCHECK_MEMORY_LIMIT", "4G", "whole number of MB"),
-        ("GPUCHECK_PROBE_TIMEOUT", "0", "number of seconds"),
+        ("GPUCHECK_PROBE_TIMEOUT", "soon", "number of seconds"),
+        ("GPUCHECK_PROBE_TIMEOUT", "0", "should not be less than"),
         ("GPUCHECK_OFFERED_FIXES", "memory-growth,reboot", "'reboot' is not one of"),
         ("GPUCHECK_SUPPORT_URL", "javascript:alert(1)", "must start with https://"),
     ],
@@ -30,7 +26,7 @@ def test_a_variable_wins_over_the_application_which_wins_over_the_file(tmp_path,
 def test_a_wrong_setting_is_named_and_ignored(monkeypatch, name, value, words):
     monkeypatch.setenv(name, value)
     found, (warning,) = settings.load()
-    assert (found, warning.startswith(name), words in warning) == (settings.Settings(), True, True)
+    assert (found.values(), warning.startswith(name), words in warning) == (settings.GpuCheck().values(), True, True)
 
 
 def test_a_broken_file_is_named_and_ignored(tmp_path):
@@ -38,10 +34,31 @@ def test_a_broken_file_is_named_and_ignored(tmp_path):
     assert "jupyter_gpucheck_config.json is ignored" in settings.load()[1][0]
 
 
-def test_every_setting_reaches_a_kernel_through_its_variable(monkeypatch):
-    given = settings.Settings(True, 2048, True, (), "quick", 2.5, 30.0, ("/a,b", "/c"), True, "https://x.org", False)
+@pytest.mark.parametrize("word", ["true", "True", "1", "yes", " ON "])
+def test_a_switch_is_on_however_people_spell_it(monkeypatch, word):
+    monkeypatch.setenv("GPUCHECK_MEMORY_GROWTH", word)
+    assert settings.load()[0].memory_growth is True
+
+
+def test_every_setting_reaches_a_kernel_through_its_variable(monkeypatch, tmp_path):
+    monkeypatch.setattr(debug, "_path", "")
+    given = settings.GpuCheck(
+        memory_growth=True,
+        memory_limit=2048,
+        least_loaded_gpu=True,
+        offered_fixes=[],
+        depth="quick",
+        probe_timeout=2.5,
+        tensorflow_timeout=30,
+        library_folders=["/a,b", "/c"],
+        show_user_names=True,
+        support_url="https://x.org",
+        record_log=False,
+        debug_log=str(tmp_path / "debug.log"),
+    )
     variables = settings.as_variables(given)
-    assert len(variables) == len(given)
+    assert len(variables) == len(given.values())
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    assert settings.load() == (given, [])
+    found, warnings = settings.load()
+    assert (found.values(), warnings) == (given.values(), [])

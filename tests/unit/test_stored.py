@@ -1,5 +1,6 @@
 """What a release has stored opens in every later one. tests/fixtures has a folder for each release; never edit one."""
 
+import hashlib
 import json
 import multiprocessing
 import os
@@ -10,18 +11,24 @@ import jsonschema
 import pytest
 
 from jupyter_gpucheck import explain
-from jupyter_gpucheck.evidence.records import Evidence
-from jupyter_gpucheck.fixes.setting import Setting
-from jupyter_gpucheck.fixes.store import Entry, Store
-from jupyter_gpucheck.kernel import postmortem
+from jupyter_gpucheck.evidence.records import evidence_of
+from jupyter_gpucheck.fixes.history import Entry, History
+from jupyter_gpucheck.fixes.kinds.devices import CpuFallback
+from jupyter_gpucheck.fixes.kinds.memory import MemoryGrowth, MemoryLimit
+from jupyter_gpucheck.kernel.capture import folder
+from jupyter_gpucheck.kernel.diagnoses import Diagnoses
+from jupyter_gpucheck.kernel.triggers.registry import incident_in
 from jupyter_gpucheck.pipeline.assemble import assemble
+from jupyter_gpucheck.redact import Redactor
 from jupyter_gpucheck.render import html, markdown, text
-from jupyter_gpucheck.report import Report, decode
+from jupyter_gpucheck.settings import GpuCheck
 
 from ..support import logs
+from ..support.in_process import store_of
 from ..support.needs import ROOT
+from ..support.site import first
 
-RELEASES = sorted((ROOT / "tests/fixtures").iterdir())
+RELEASES = sorted((ROOT / "tests/fixtures").glob("[0-9]*"))
 REPORTS = [path for release in RELEASES for path in sorted(release.glob("*.json"))]
 SCHEMA = json.loads((ROOT / "jupyter_gpucheck/report.schema.json").read_text())
 
@@ -32,13 +39,9 @@ def is_within(old, new):
     return len(old) == len(new) and all(map(is_within, old, new)) if isinstance(old, list) else old == new
 
 
-@pytest.fixture
-def store(tmp_path, monkeypatch):
-    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path))
-    complaints = []
-    store = Store("notebook", complaints.append)
-    store.complaints, store.folder = complaints, tmp_path / "gpucheck/notebook"
-    return store
+def only_folder(tmp_path):
+    (found,) = (tmp_path / "data/gpucheck").iterdir()
+    return found
 
 
 @pytest.mark.parametrize("path", REPORTS, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -48,29 +51,34 @@ def test_a_saved_report_opens_whole_and_replays(path):
     assert is_within(saved, report.to_dict())
     jsonschema.validate(saved, SCHEMA)
     assert all(render(report) for render in (html.render, markdown.render, text.render))
-    again = assemble(decode(Evidence, saved["evidence"], "evidence"))
-    assert [finding.cause for finding in again.findings[:1]] == [path.stem] * (path.stem != "healthy")
+    again = assemble(evidence_of(report))
+    assert [finding.cause for finding in again.findings[:1]] == ([] if path.stem == "healthy" else [path.stem])
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-def test_stored_fixes_and_crash_records_open(release, store, tmp_path):
-    shutil.copytree(release / "notebook", store.folder)
-    entries = store.entries()
-    assert sorted(entries) == sorted(path.stem[len("fix-") :] for path in store.folder.glob("fix-*"))
-    assert entries["memory-limit"].setting.value == "4096"
-    assert store.latest(lambda fields: Report.from_dict(fields["report"])).findings
+def test_stored_fixes_and_crash_records_open(release, tmp_path):
+    # The folder's name as version 0.1 made it from /work.ipynb.
+    shutil.copytree(release / "notebook", tmp_path / "data/gpucheck" / hashlib.sha256(b":/work.ipynb").hexdigest()[:24])
+    store = store_of("/work.ipynb")
+    entries = History(store).entries
+    assert sorted(entries) == sorted(path.stem[len("fix-") :] for path in release.glob("notebook/fix-*"))
+    assert entries["memory-limit"].fix.value == "4096"
+    saved = json.loads((release / "notebook/latest.json").read_text())
+    latest = Diagnoses(store, Redactor()).latest()
+    assert (latest.report.summary, latest.cell) == (saved["report"]["summary"], saved["cell"])
+    assert [fix.id for fix in latest.report.findings[0].fixes] == [fix["id"] for fix in first(saved["report"])["fixes"]]
     assert store.complaints == []
 
     shutil.copytree(release / "run", tmp_path / "run", copy_function=shutil.copy)
-    death = postmortem.examine(str(tmp_path / "run"))
-    assert "model.fit" in death.cell
-    assert assemble(death.evidence).findings[0].cause == "memory-preallocated"
+    run = folder.last_cell(str(tmp_path / "run"))
+    assert "model.fit" in run.source
+    assert assemble(incident_in(run, GpuCheck()).evidence).findings[0].cause == "memory-preallocated"
 
 
 def test_a_crash_record_from_weeks_ago_is_not_shown(tmp_path):
     shutil.copytree(RELEASES[-1] / "run", tmp_path / "run")
     os.utime(tmp_path / "run/cell", (0, time.time() - 8 * 86_400))
-    assert postmortem.examine(str(tmp_path / "run")) is None
+    assert folder.last_cell(str(tmp_path / "run")) is None
 
 
 def test_the_schema_describes_every_field_that_is_written():
@@ -92,36 +100,37 @@ def test_the_schema_describes_every_field_that_is_written():
         (lambda text: text.replace('"format": 1', '"format": 2'), "is from a newer gpucheck"),
     ],
 )
-def test_a_fix_that_cannot_be_read_is_named_and_left_alone_and_the_others_still_apply(store, damage, words):
-    store.save(Entry(Setting("memory-limit", "4096")))
-    store.save(Entry(Setting("cpu-fallback")))
-    path = store.folder / "fix-memory-limit.json"
+def test_a_fix_that_cannot_be_read_is_named_and_left_alone_and_the_others_still_apply(tmp_path, damage, words):
+    store = store_of()
+    History(store).add(Entry(MemoryLimit("4096")))
+    History(store).add(Entry(CpuFallback()))
+    path = only_folder(tmp_path) / "fix-memory-limit.json"
     path.write_text(damaged := damage(path.read_text()))
-    assert list(store.entries()) == ["cpu-fallback"]
+    assert list(History(store).entries) == ["cpu-fallback"]
     assert (store.complaints, path.read_text()) == ([f"{path} {words}, and is ignored."], damaged)
 
 
-def test_a_fix_that_failed_long_ago_gets_another_chance(store, monkeypatch):
-    store.save(Entry(Setting("memory-growth"), enabled=False, trial="failed"))
-    assert list(store.entries()) == ["memory-growth"]
+def test_a_fix_that_failed_long_ago_gets_another_chance(monkeypatch):
+    History(store_of()).add(Entry(MemoryGrowth(), enabled=False, trial="failed"))
+    assert list(History(store_of()).entries) == ["memory-growth"]
     later = time.time() + 8 * 86_400
     monkeypatch.setattr(time, "time", lambda: later)
-    assert store.entries() == {}
+    assert History(store_of()).entries == {}
 
 
 def write_often(value):
+    history = History(store_of())
     for _ in range(300):
-        Store("notebook", print).save(Entry(Setting("memory-limit", value)))
+        history.add(Entry(MemoryLimit(value)))
 
 
-def test_two_kernels_that_write_at_once_never_leave_half_a_file(store):
-    write_often("1")
-    writers = [
-        multiprocessing.get_context("spawn").Process(target=write_often, args=(value,)) for value in ("1", "2" * 8)
-    ]
+def test_two_kernels_that_write_at_once_never_leave_half_a_file(tmp_path):
+    values = ("100", "2" * 8)
+    write_often(values[0])
+    writers = [multiprocessing.get_context("spawn").Process(target=write_often, args=(value,)) for value in values]
     for writer in writers:
         writer.start()
     while any(writer.is_alive() for writer in writers):
-        assert store.entries()["memory-limit"].setting.value in ("1", "2" * 8)
+        assert History(store_of()).entries["memory-limit"].fix.value in values
     assert [writer.exitcode for writer in writers] == [0, 0]
-    assert [path.name for path in store.folder.iterdir()] == ["fix-memory-limit.json"]
+    assert sorted(path.name for path in only_folder(tmp_path).iterdir()) == ["fix-memory-limit.json", "notebook.json"]

@@ -4,8 +4,7 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
-from jupyter_gpucheck.fixes import catalogue
-from jupyter_gpucheck.fixes.setting import Setting
+from jupyter_gpucheck.fixes.registry import fix_named
 from jupyter_gpucheck.render import html, markdown, text
 from jupyter_gpucheck.report import Check, Finding, Fix, GpuMemory, Loss, Report, RuledOut, Share
 
@@ -52,6 +51,6 @@ def test_a_terminal_gets_no_control_character():
 @pytest.mark.parametrize("id", ["library-path", "xla-cuda-dir", "select-gpu"])
 def test_generated_code_holds_a_hostile_path_as_a_string(id):
     path = "/a'\"\\\n); import os; os.abort() #é"
-    tree = ast.parse(catalogue.code(Setting(id, paths=(path,), device=path)))
+    tree = ast.parse(fix_named(id)(paths=(path,), device=path).code())
     assert path in [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)]
     assert "abort" not in [node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)]

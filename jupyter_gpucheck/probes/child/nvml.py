@@ -10,7 +10,7 @@ _MOST_GPUS = 64
 
 
 def nvml(folder: str) -> Data:
-    sys.path.append(folder)
+    sys.path.extend(filter(None, [folder]))  # an empty entry would be the working folder
     import pynvml
 
     def ask(function: str, *arguments: Any) -> Any:

@@ -32,8 +32,14 @@ def serve(steps: Dict[str, Callable[..., Data]]) -> None:
         except Exception as error:  # a symbol that this driver lacks, or a fault of ours: no finding either way
             # On Windows, ctypes turns a crash into an exception.
             outcome = "crashed" if isinstance(error, OSError) and str(error).startswith("exception:") else "unknown"
-            answer = {"outcome": outcome, "detail": f"{type(error).__name__}: {error}"[:300]}
+            answer = {"outcome": outcome, "detail": f"{type(error).__name__}: {error}"[:300], "traceback": _traceback()}
         os.write(1, f"\n{MARK}{json.dumps(answer)}\n".encode())
+
+
+def _traceback() -> str:
+    import traceback  # late, since it would slow every probe's start
+
+    return traceback.format_exc()
 
 
 def _listen(requests: "queue.Queue[Data]") -> None:

@@ -1,0 +1,163 @@
+"""The work itself is too big for the GPU."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from ..evidence.topics import BLAS, CUDNN, MEMORY
+from ..fixes.kinds.free_memory import FreeMemory
+from ..fixes.kinds.memory import MemoryLimit
+from ..report import Fix
+from ..words import size
+from . import advice, budget, offers, shortage, symptoms
+from .budget import PLENTY_FREE_MB
+from .case import Case
+from .registry import Answer, Layer, Verdict, cause
+
+_BYTES = {"double": 8, "int64": 8, "complex64": 8, "complex128": 16, "half": 2, "bfloat16": 2, "int16": 2, "uint16": 2}
+_BYTES.update(dict.fromkeys(("int8", "uint8", "bool"), 1))
+_POOL_RAN_OUT = (shortage.TENSOR_TOO_BIG, shortage.POOL_FULL)
+
+
+class _Allocation(NamedTuple):
+    """The one that failed."""
+
+    description: str = "A compiled function"
+    mb: float = 0
+    first_dimension: int = 0
+
+
+@cause("out-of-memory", Layer.MEMORY, topics=(CUDNN, BLAS, MEMORY))
+def out_of_memory(case: Case) -> Answer:
+    """The work needs more memory than the GPU has.
+
+    Before that is said, a pool that was stunted at the start and tensors that old tracebacks hold are looked for.
+    """
+    if not case.saw(*_POOL_RAN_OUT, shortage.ALLOCATOR_GAVE_UP) or not case.topics <= {MEMORY}:
+        return _crowded_out(case)
+    if case.live and not case.topics:
+        return None
+    return _pinned_by_tracebacks(case) or _larger_than_the_gpu(case) or _pool_is_full(case)
+
+
+def _pinned_by_tracebacks(case: Case) -> Answer:
+    allocation, pool, pinned = _allocation(case), _pool_mb(case), case.runtime.pinned_mb
+    if pinned < max(64, pool / 10) or allocation.mb > pool:
+        return None
+    return Verdict(
+        confidence="likely",
+        title=f"Tensors from earlier errors hold {size(pinned)} of the GPU's memory",
+        explanation="A traceback keeps the variables of the code that failed, and clear_session does not free them.",
+        evidence=_evidence(case),
+        fixes=[offers.offer(case, FreeMemory()), _smaller(allocation._replace(mb=0), available_mb=0)],
+        explains=(Layer.MEMORY,),
+    )
+
+
+def _larger_than_the_gpu(case: Case) -> Answer:
+    allocation, total = _allocation(case), budget.total_mb(case)
+    if not total or allocation.mb <= total:
+        return None
+    return Verdict(
+        confidence="confirmed",
+        title=f"{allocation.description} needs {size(allocation.mb)}, and the whole GPU has {size(total)}",
+        evidence=_evidence(case),
+        fixes=_fixes(case),
+    )
+
+
+def _pool_is_full(case: Case) -> Verdict:
+    allocation = _allocation(case)
+    title = "The GPU's memory is full"
+    if allocation.mb:
+        title = f"{allocation.description} ({size(allocation.mb)}) does not fit in the GPU's memory"
+    crowded = budget.looks_stunted(case) and not case.live
+    return Verdict(
+        confidence="possible" if crowded or not case.topics else "likely",
+        title=title,
+        evidence=_evidence(case),
+        fixes=_fixes(case),
+    )
+
+
+def _crowded_out(case: Case) -> Answer:
+    """The work filled the GPU, and a library failed for it."""
+    if not shortage.starved(case):
+        return None
+    free = offers.offer(case, FreeMemory()) if case.runtime.pinned_mb else None
+    verdict = Verdict(
+        confidence="likely",
+        title=f"The work fills the GPU, which leaves too little for {shortage.starved(case)}",
+        evidence=[shortage.quote(case)],
+        fixes=[free, _smaller(_Allocation(), available_mb=0), *offers.cpu(case)],
+    )
+    memory = budget.work_out(case)
+    if memory:
+        used = f"TensorFlow has used {size(memory.peak)} of {size(memory.total)}"
+        is_full = memory.free < PLENTY_FREE_MB and memory.to_blame == "used"
+        return verdict._replace(evidence=[*verdict.evidence, used]) if is_full else None
+    verdict = verdict._replace(settle="Try a smaller batch.")
+    if case.saw(*_POOL_RAN_OUT):
+        return verdict._replace(explains=(Layer.INSTALL, "memory-preallocated"))
+    if case.saw(shortage.ALLOCATOR_GAVE_UP, symptoms.RNN_FAILED):
+        return verdict._replace(confidence="possible")
+    return None
+
+
+def _pool_mb(case: Case) -> int:
+    memory = budget.work_out(case)
+    return case.runtime.limit_mb or budget.pool_mb(case) or (memory.own + memory.free if memory else 0)
+
+
+def _evidence(case: Case) -> list[str]:
+    pool = _pool_mb(case)
+    return [shortage.quote(case), f"TensorFlow may use {size(pool)}" if pool else ""]
+
+
+def _fixes(case: Case) -> list[Fix | None]:
+    memory = budget.work_out(case)
+    return [
+        _raise_limit(case),
+        _smaller(_allocation(case), available_mb=_pool_mb(case) - (case.runtime.used_mb or 0)),
+        offers.another_gpu(case, memory.own + memory.free) if memory else None,
+        *offers.cpu(case),
+    ]
+
+
+def _allocation(case: Case) -> _Allocation:
+    seen = case.saw(shortage.TENSOR_TOO_BIG)
+    if seen is None:
+        return _Allocation()
+    if "bytes" in seen.values:
+        return _Allocation(mb=int(seen.values["bytes"]) / 2**20)
+    shape = [int(part[:18]) for part in seen.values["shape"].split(",")[:12] if part]
+    return _Allocation(
+        description=f"A tensor of shape {shape}",
+        mb=math.prod(shape) * _BYTES.get(seen.values.get("type", "float"), 4) / 2**20,
+        first_dimension=shape[0] if shape else 0,
+    )
+
+
+def _smaller(allocation: _Allocation, available_mb: float) -> Fix:
+    first, exceeds = allocation.first_dimension, allocation.mb > available_mb > 0
+    fits = int(first * available_mb / allocation.mb) if exceeds else 0
+    if fits:
+        detail = (
+            f"With {size(available_mb)} left, a first dimension of {fits} instead of {first} would just fit."
+            " Training needs room for more, so go well below that."
+        )
+        return advice.say("smaller-batch", "Use a smaller batch", detail)
+    return advice.say(
+        "smaller-batch",
+        "Use smaller inputs or a smaller model" if first == 1 or exceeds else "Halve the batch size",
+        "Mixed precision also roughly halves what activations take.",
+        python='tf.keras.mixed_precision.set_global_policy("mixed_float16")',
+    )
+
+
+def _raise_limit(case: Case) -> Fix | None:
+    if not case.runtime.limit_mb:
+        return None
+    undo = "%gpucheck undo memory-limit" if MemoryLimit.id in case.evidence.active else ""
+    return advice.say("raise-limit", f"Raise the limit of {case.runtime.limit_mb} MB, and restart", python=undo)

@@ -1,0 +1,123 @@
+"""Somebody else holds the GPU's memory."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..evidence.records import Holder
+from ..evidence.topics import BLAS, CUDNN, MEMORY
+from ..fixes.kinds.memory import MemoryGrowth
+from ..report import Fix
+from ..words import capitalised, size
+from . import advice, budget, offers, shortage, symptoms
+from .budget import PLENTY_FREE_MB, Budget
+from .case import Case
+from .registry import Answer, Excluded, Layer, Verdict, cause
+
+
+@cause("memory-held-elsewhere", Layer.MEMORY, topics=(CUDNN, BLAS, MEMORY))
+def memory_held_elsewhere(case: Case) -> Answer:
+    """Another process or kernel holds the GPU's memory, or held it when TensorFlow sized its pool."""
+    memory = budget.work_out(case)
+    if memory is None:
+        return _by_the_log(case)
+    return _held_at_the_start(case, memory) or _held_now(case, memory)
+
+
+def _held_at_the_start(case: Case, memory: Budget) -> Answer:
+    pool = budget.pool_mb(case)
+    if pool is None or not (budget.looks_stunted(case) and budget.is_this_process(case)):
+        return None
+    if MEMORY not in case.topics or memory.free <= max(pool, memory.others):
+        return None
+    return Verdict(
+        confidence="likely" if pool < memory.total / 4 else "possible",
+        title=f"TensorFlow started while the GPU was in use, and is limited to {size(pool)}",
+        explanation=f"It sizes its pool once. The GPU has since emptied, and {size(memory.free)} is free.",
+        evidence=[shortage.quote(case), case.quote(symptoms.POOL)],
+        fixes=[advice.restart("TensorFlow then sizes its pool anew.")],
+        explains=("out-of-memory", "memory-preallocated"),
+    )
+
+
+def _held_now(case: Case, memory: Budget) -> Answer:
+    if memory.others < max(512, memory.total / 10) or (memory.free >= PLENTY_FREE_MB and MEMORY not in case.topics):
+        return _others_are_innocent(memory) if memory.measured else _by_the_log(case)
+    to_blame = _others_are_to_blame(case, memory)
+    if not to_blame and not case.topics:
+        return None
+    holders = budget.rivals(case, case.gpu) if case.gpu else []
+    is_one = len(holders) == 1 and holders[0].kind != "unidentified"
+    who = f"{capitalised(budget.name_of(holders[0]))} holds" if is_one else "Other processes hold"
+    work = "the script" if case.failure_kind == "script" else "this work"
+    return Verdict(
+        confidence="likely" if to_blame else "possible",
+        title=f"{who} {size(memory.others)} of the GPU's {size(memory.total)}",
+        explanation=(
+            f"That leaves {size(memory.total - memory.others)} for {work}."
+            " TensorFlow keeps what it has taken until its process ends."
+        ),
+        evidence=[shortage.quote(case), *map(budget.describe, holders[:5])],
+        fixes=[offers.another_gpu(case, memory.total - memory.others), *_make_room(case, holders), *offers.cpu(case)],
+        settle="Run it again when that memory is free.",
+    )
+
+
+def _others_are_innocent(memory: Budget) -> Excluded:
+    if memory.others:
+        return Excluded(f"Other processes hold only {size(memory.others)}")
+    return Excluded("No other process holds memory")
+
+
+def _others_are_to_blame(case: Case, memory: Budget) -> bool:
+    if shortage.starved(case):
+        return memory.to_blame == "others"
+    return memory.others > memory.own + memory.free if case.topics else memory.room < 1024
+
+
+def _make_room(case: Case, holders: list[Holder]) -> list[Fix | None]:
+    fixes: list[Fix | None] = []
+    if any(holder.kind == "this" for holder in holders):
+        growth = offers.offer(case, MemoryGrowth())
+        detail = "After a restart, this notebook takes only what it needs."
+        fixes.append(growth and replace(growth, needs_restart=True, detail=detail))
+        fixes.append(advice.restart("Then run the script before this notebook uses the GPU."))
+    afterwards = "Then restart this kernel." if budget.is_this_process(case) else ""
+    fixes += [_shut_down(holder, afterwards) for holder in holders[:3] if holder.kind == "mine"]
+    if not holders or any(holder.kind not in ("this", "mine") for holder in holders):
+        fixes.append(advice.say("wait-for-gpu", "Wait until it is free, or ask whoever is using it", afterwards))
+    return fixes
+
+
+def _shut_down(holder: Holder, afterwards: str) -> Fix:
+    return Fix(
+        id="shut-down-kernel" if holder.kernel_id else "stop-process",
+        title=f"Shut down {budget.name_of(holder)}",
+        value=holder.kernel_id,
+        detail=afterwards,
+    )
+
+
+def _by_the_log(case: Case) -> Answer:
+    if not case.topics & {CUDNN, BLAS, MEMORY}:
+        return None
+    stunted = budget.looks_stunted(case)
+    stop = advice.say(
+        "stop-process", "Shut down your other notebooks and programs that use the GPU", shell="nvidia-smi"
+    )
+    verdict = Verdict(
+        confidence="likely",
+        title="Another process held the GPU's memory",
+        explanation="TensorFlow keeps what it has taken until its process ends, so an idle notebook is enough.",
+        evidence=[shortage.quote(case), case.quote(symptoms.POOL) if stunted else ""],
+        fixes=[stop],
+        settle="Look at `nvidia-smi` just before the run.",
+    )
+    if stunted or case.saw(shortage.NO_ROOM_FOR_CONTEXT):
+        # With no room for a context, CUDA and its libraries fail in all sorts of ways.
+        return verdict._replace(explains=(Layer.DEVICE, Layer.INSTALL, "out-of-memory"))
+    return verdict._replace(
+        confidence="possible",
+        title="Another process may have held the GPU's memory",
+        yields_to=("memory-preallocated", "out-of-memory"),
+    )

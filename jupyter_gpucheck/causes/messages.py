@@ -1,0 +1,33 @@
+"""How a message is declared. Saved reports hold these ids, so an id is never removed or given another meaning."""
+
+from __future__ import annotations
+
+from ..evidence.messages import Message, Role
+
+MESSAGES: dict[str, Message] = {}
+
+
+def failure(id: str, topic: str, *templates: str, unless_near: tuple[str, ...] = ()) -> Message:
+    return _register(Message(id, Role.FAILURE, *templates, topic=topic, unless_near=unless_near))
+
+
+def warning(id: str, *templates: str, unless_near: tuple[str, ...] = ()) -> Message:
+    return _register(Message(id, Role.WARNING, *templates, unless_near=unless_near))
+
+
+def fact(id: str, *templates: str) -> Message:
+    return _register(Message(id, Role.CONTEXT, *templates))
+
+
+def harmless(id: str, note: str, *templates: str) -> Message:
+    return _register(Message(id, Role.HARMLESS, *templates, note=note))
+
+
+def unrelated(id: str, *templates: str) -> Message:
+    return _register(Message(id, Role.OTHER, *templates))
+
+
+def _register(message: Message) -> Message:
+    if MESSAGES.setdefault(message.id, message) is not message:
+        raise ValueError(f"two messages have the id {message.id}")
+    return message

@@ -1,0 +1,11 @@
+"""Loads every module of a package, so that a new cause, fix or trigger needs no entry in any list."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+
+
+def import_modules_of(package: str) -> None:
+    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        importlib.import_module(f"{package}.{module.name}")

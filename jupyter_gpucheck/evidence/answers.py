@@ -1,0 +1,89 @@
+"""What each probe answers with. Every field has a default, since a probe can fail or die halfway."""
+
+from __future__ import annotations
+
+from typing import Dict, Optional, Tuple
+
+from msgspec import Struct
+
+
+class Answer(Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class NvmlGpu(Struct, frozen=True):
+    index: int
+    uuid: str = ""
+    name: str = ""
+    capability: str = ""
+    total_mb: Optional[int] = None
+    free_mb: Optional[int] = None
+    compute_mode: str = "default"
+    mig: bool = False
+    ecc_errors: int = 0
+    lost: bool = False
+    processes: Tuple[Tuple[int, Optional[int]], ...] = ()  # each one's id and MB
+
+
+class NvmlAnswer(Answer, frozen=True):
+    """It names other users' processes, so it is never kept as evidence."""
+
+    version: Optional[str] = None
+    cuda: Optional[int] = None
+    gpus: Tuple[NvmlGpu, ...] = ()
+
+
+class CudaDevice(Struct, frozen=True):
+    uuid: str
+    capability: str
+
+
+class DriverAnswer(Answer, frozen=True):
+    cuda: int = 0  # the newest that the driver knows, as 12050 for 12.5
+    devices: Tuple[CudaDevice, ...] = ()
+
+
+class LibrariesAnswer(Answer, frozen=True):
+    errors: Optional[Dict[str, str]] = None  # the loader's, by library; None if the probe did not get that far
+    cudnn: int = 0
+    cudart: int = 0
+
+
+class CompilerAnswer(Answer, frozen=True):
+    libdevice: bool = False
+    ptxas: Tuple[str, ...] = ()  # the version of each one that was run; empty for one that does not run
+
+
+class ComputeAnswer(Answer, frozen=True):
+    right: Optional[bool] = None  # None unless the values were compared
+
+
+class ContextAnswer(ComputeAnswer, frozen=True):
+    free_mb: Optional[int] = None
+    total_mb: Optional[int] = None
+
+
+class TensorFlowAnswer(Answer, frozen=True):
+    version: str = ""
+    gpus: int = 0
+
+
+class TrialAnswer(Answer, frozen=True):
+    paths: Tuple[str, ...] = ()  # those with which the fix worked
+
+
+OPERATIONS = ("matmul", "conv", "rnn", "random", "xla")
+_TYPES: dict[str, type[Answer]] = {
+    "nvml": NvmlAnswer,
+    "driver": DriverAnswer,
+    "libraries": LibrariesAnswer,
+    "compiler": CompilerAnswer,
+    "context": ContextAnswer,
+    "tensorflow": TensorFlowAnswer,
+    **dict.fromkeys(("cublas", "cudnn", "ptx", *OPERATIONS), ComputeAnswer),
+}
+
+
+def type_for(probe: str) -> type[Answer]:
+    """A probe of any other name is a trial, and has its fix's id."""
+    return _TYPES.get(probe, TrialAnswer)

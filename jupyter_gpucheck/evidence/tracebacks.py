@@ -1,0 +1,51 @@
+"""Reads exceptions, and the text of tracebacks, without taking the user's source along."""
+
+from __future__ import annotations
+
+import re
+import traceback
+from types import FrameType
+from typing import Iterator
+
+IN_TENSORFLOW = re.compile(r"[/\\](tensorflow(_core)?|keras|tf_keras)[/\\]")
+_LONGEST_CHAIN = 20
+# How Python, a graph error and AutoGraph each name a frame. What is indented below it is source.
+_FRAME = re.compile(r'File ".*", line \d+|\S.*:\d+ \S+(?: +\*+)?$')
+# What Keras adds to an error. It shows the values that the user passed.
+_ARGUMENTS = re.compile(r"(?:Call a|A)rguments received")
+
+
+def chain_of(error: BaseException) -> Iterator[BaseException]:
+    pending: list[BaseException | None] = [error]
+    seen: set[int] = set()
+    while pending and len(seen) < _LONGEST_CHAIN:
+        each = pending.pop(0)
+        if each is not None and id(each) not in seen:
+            seen.add(id(each))
+            yield each
+            # Keras hides the original from the traceback, but leaves it in __context__.
+            pending += [each.__cause__, each.__context__]
+            if type(each).__name__ == "ExceptionGroup":
+                pending += getattr(each, "exceptions", ())
+
+
+def frames_of(error: BaseException) -> Iterator[FrameType]:
+    for each in chain_of(error):
+        yield from (frame for frame, _ in traceback.walk_tb(each.__traceback__))
+
+
+def without_source(message: str) -> str:
+    """An error's message without the frames that it quotes, and their source."""
+    kept = []
+    quoting_below: int | None = None  # the indentation of the frame that is being left out
+    for line in message.splitlines():
+        # TensorFlow 2.7 marks each line of its stack so.
+        line = line[4:] if line.startswith(">>>") else line
+        words, indentation = line.strip(), len(line) - len(line.lstrip())
+        if not words or (quoting_below is not None and indentation > quoting_below):
+            continue
+        is_quote = (indentation > 0 and _FRAME.match(words)) or _ARGUMENTS.match(words)
+        quoting_below = indentation if is_quote else None
+        if not is_quote:
+            kept.append(line)
+    return "\n".join(kept)

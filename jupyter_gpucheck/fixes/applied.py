@@ -1,0 +1,108 @@
+"""Applies fixes to this process, takes them back, and knows which of them are truly in effect."""
+
+from __future__ import annotations
+
+import os
+from contextlib import ExitStack, contextmanager
+from typing import Iterable, Iterator, NamedTuple
+
+from ..evidence import runtime
+from .base import AutomaticFix, Change, TooLate
+from .environment import set_variable
+
+# TensorFlow reads these once, so a later value says nothing about it.
+_READ_ONCE = ("TF_FORCE_GPU_ALLOW_GROWTH", "CUDA_VISIBLE_DEVICES", "XLA_FLAGS")
+# What took effect cannot always be taken back, so this outlives %reload_ext.
+_took_effect: set[AutomaticFix] = set()
+
+
+class Effect(NamedTuple):
+    in_time: bool  # for this process; a fix's variables reach the scripts that it starts either way
+    message: str | None = None  # the fix's own words about it
+
+
+class AppliedFixes:
+    def __init__(self) -> None:
+        self._applied: dict[str, tuple[AutomaticFix, ExitStack]] = {}
+        self._as_read: dict[str, str | None] = {}
+
+    @property
+    def fixes(self) -> list[AutomaticFix]:
+        return [fix for fix, _ in list(self._applied.values())]
+
+    def apply(self, fix: AutomaticFix, timeout: float) -> Effect:
+        """Raises Refused, and then leaves all as it was."""
+        with self.replacing(fix, (), timeout) as effect:
+            return effect
+
+    @contextmanager
+    def replacing(self, fix: AutomaticFix, rivals: Iterable[str], timeout: float) -> Iterator[Effect]:
+        """Applies the fix in place of its rivals. If that or the block raises, they come back."""
+        fix.check()
+        displaced = [each for each in self.fixes if each.id in (fix.id, *rivals)]
+        # They go first, since a rival may have set the same variable.
+        lingering = [each for each in displaced if not self.revert(each.id) and each.id != fix.id]
+        try:
+            effect = self._apply(fix, timeout)
+            yield effect._replace(in_time=effect.in_time and not lingering)
+        except BaseException:
+            self.revert(fix.id)
+            for each in displaced:
+                self._apply(each, timeout)
+            raise
+
+    def revert(self, id: str) -> bool:
+        """Whether that fully ends it; if not, it takes a restart."""
+        if id not in self._applied:
+            return True
+        fix, undo = self._applied.pop(id)
+        if fix.ends_when_undone_at(runtime.stage()):
+            _took_effect.discard(fix)
+        elif not fix.works_at(runtime.stage()):
+            self._remember(fix.variables({}))
+        undo.close()
+        return fix not in _took_effect
+
+    def revert_all(self) -> None:
+        for fix in self.fixes:
+            self.revert(fix.id)
+
+    def note_start(self) -> None:
+        """TensorFlow is about to read its variables."""
+        self._remember(_READ_ONCE)
+
+    def environ(self) -> dict[str, str]:
+        """As this process's TensorFlow saw it."""
+        merged = {**os.environ, **self._as_read}
+        return {name: value for name, value in merged.items() if value is not None}
+
+    def in_effect(self) -> list[AutomaticFix]:
+        """A fix can be said to have worked or failed only if it is among these."""
+        environ = self.environ()
+        return [fix for fix in self.fixes if fix in _took_effect and fix.holds(environ)]
+
+    def in_effect_for_scripts(self) -> list[AutomaticFix]:
+        return [fix for fix in self.fixes if fix.variables({}) and fix.holds(os.environ)]
+
+    def _apply(self, fix: AutomaticFix, timeout: float) -> Effect:
+        stage, before, variables = runtime.stage(), dict(os.environ), fix.variables(os.environ)
+        message = None
+        with ExitStack() as undo:
+            for name, value in variables.items():
+                undo.callback(set_variable(name, value))
+            try:
+                if not fix.works_at(stage):
+                    raise TooLate
+                message = fix.apply(Change(stage=stage, environ=before, timeout=timeout, undo=undo))
+                _took_effect.add(fix)
+            except TooLate:
+                self._as_read = {
+                    **{name: before.get(name) for name in variables if name in _READ_ONCE},
+                    **self._as_read,
+                }
+            self._applied[fix.id] = fix, undo.pop_all()
+        return Effect(in_time=fix in _took_effect, message=message)
+
+    def _remember(self, names: Iterable[str]) -> None:
+        """Later changes to these variables no longer reach this process's TensorFlow."""
+        self._as_read = {**{name: os.environ.get(name) for name in names if name in _READ_ONCE}, **self._as_read}

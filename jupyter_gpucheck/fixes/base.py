@@ -1,0 +1,160 @@
+"""What every fix has. A subclass sets the class attributes, and overrides the methods that it needs."""
+
+from __future__ import annotations
+
+import glob
+import os
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Callable, ClassVar, Mapping, NamedTuple
+
+from ..evidence.answers import TrialAnswer
+from ..evidence.records import Evidence
+from ..evidence.runtime import Stage, is_past
+from ..places import absolute
+
+
+class Refused(Exception):
+    """A fix cannot be applied as asked. The message tells the user why."""
+
+
+class TooLate(Exception):
+    """A fix cannot take effect in this process after all, so it waits for the next."""
+
+
+class Request(NamedTuple):
+    """What a fix may consult to work out its value."""
+
+    typed: str  # what follows its id
+    offered: str  # its value on the latest card
+    evidence: Evidence  # of the latest diagnosis
+    timeout: float  # for a probe
+    check: Callable[[tuple[str, ...] | None], Evidence]  # makes a quick diagnosis that searches these folders
+
+
+class Change(NamedTuple):
+    """The circumstances in which a fix is applied."""
+
+    stage: Stage
+    environ: Mapping[str, str]  # as it was before the fix's variables were set
+    timeout: float
+    undo: ExitStack  # takes the callbacks that undo it
+
+
+@dataclass(frozen=True)
+class AutomaticFix:
+    """A fix that gpucheck applies itself, as opposed to advice. An instance is the fix with its value.
+
+    The subclass's docstring is its entry in docs/fixes.md.
+    """
+
+    id: ClassVar[str]
+    summary: ClassVar[str]  # its line in `%gpucheck help`
+    usage: ClassVar[str] = ""  # its value there
+    works_until: ClassVar[Stage]  # the last stage of TensorFlow at which it needs no restart
+    replaces: ClassVar[tuple[str, ...]] = ()  # fixes that cannot hold beside it
+    leads_for: ClassVar[tuple[str, ...]] = ()  # causes whose cards offer it first
+    needs_trial: ClassVar[bool] = False  # it is offered only once it has worked in a child
+    usual_topics: ClassVar[tuple[str, ...]] = ()  # what it is judged by when it is applied before any failure
+    repeatable: ClassVar[bool] = False  # it is worth offering again after it has failed
+    keeps_gpu: ClassVar[bool] = True
+    can_be_undone: ClassVar[bool] = True
+
+    value: str = ""
+    paths: tuple[str, ...] = ()
+    device: str = ""  # an entry of CUDA_VISIBLE_DEVICES
+
+    @classmethod
+    def parse(cls, request: Request) -> AutomaticFix:
+        """Raises Refused."""
+        if request.typed:
+            raise Refused(f"{cls.id} takes no value")
+        return cls()
+
+    def is_well_formed(self) -> bool:
+        """Asked of a fix that comes from a file."""
+        return True
+
+    def title(self) -> str:
+        """Of its button."""
+        raise NotImplementedError
+
+    def detail(self) -> str:
+        """What the card says beside the title."""
+        return ""
+
+    def state(self) -> str:
+        """What holds while it is in effect, to be part of a sentence."""
+        raise NotImplementedError
+
+    def code(self) -> str:
+        """Plain Python that does the same without gpucheck."""
+        raise NotImplementedError
+
+    def is_lasting(self) -> bool:
+        """Whether the notebook's later kernels get it too."""
+        return True
+
+    def works_at(self, stage: Stage) -> bool:
+        return not is_past(stage, self.works_until)
+
+    def ends_when_undone_at(self, stage: Stage) -> bool:
+        return self.works_at(stage)
+
+    def check(self) -> None:
+        """Raises Refused if it cannot be applied here. Nothing has been changed yet."""
+
+    def variables(self, environ: Mapping[str, str]) -> dict[str, str]:
+        """Those that it sets, given the present ones. They are all of a fix that reaches a script."""
+        return {}
+
+    def apply(self, change: Change) -> str | None:
+        """Does what variables cannot. May return what to tell the user, or raise Refused or TooLate.
+
+        It is called only while the fix is in time.
+        """
+        return None
+
+    def at_start(self, afterwards: ExitStack) -> None:
+        """Called just before TensorFlow takes the GPU. By then the user's own `tf.config` calls have been made."""
+
+    def holds(self, environ: Mapping[str, str]) -> bool:
+        """Whether nothing has overridden it since it was applied."""
+        return all(environ.get(name) == value for name, value in self.variables({}).items())
+
+    def preloads(self) -> tuple[str, ...]:
+        """The libraries that it has loaded, which a probe must load too."""
+        return ()
+
+
+@dataclass(frozen=True)
+class PathFix(AutomaticFix):
+    """One that is applied only with paths that have worked in a trial."""
+
+    usage = "[FOLDER]"
+    needs_trial = True
+
+    @classmethod
+    def parse(cls, request: Request) -> AutomaticFix:
+        folder = absolute(os.path.expanduser(request.typed)) if request.typed else ""
+        if folder and not os.path.isdir(folder):
+            raise Refused(f"{folder} is not a folder")
+        trial = request.evidence.probe(cls.id)
+        if folder or trial.outcome != "passed":
+            trial = request.check((glob.escape(folder),) if folder else None).probe(cls.id)
+        if trial.outcome != "passed":
+            where = " with that folder" if folder else ""
+            raise Refused(f"no trial of {cls.id} has worked{where}. %gpucheck shows what is wrong")
+        return cls(paths=trial.answer(TrialAnswer).paths)
+
+    def is_well_formed(self) -> bool:
+        return bool(self.paths)
+
+    def check(self) -> None:
+        for path in self.paths:
+            if not os.path.exists(path):
+                raise Refused(f"{path} no longer exists")
+
+    def holds(self, environ: Mapping[str, str]) -> bool:
+        """A search path or a list of flags may have more beside it."""
+        return all(value in environ.get(name, "") for name, value in self.variables({}).items())

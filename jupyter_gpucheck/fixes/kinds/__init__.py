@@ -1,0 +1,1 @@
+"""One file for each fix or family. Every file here is loaded, and `@register` adds its fixes."""

@@ -1,0 +1,156 @@
+"""Which device TensorFlow uses."""
+
+from __future__ import annotations
+
+import json
+import sys
+from typing import Any, Mapping
+
+from ...evidence import runtime, visibility
+from ...evidence.runtime import Stage
+from ...evidence.subject import launch_environ
+from ...probes.gpus import cuda_order, read_driver
+from ...probes.runner import Cancellation
+from ...words import listing, size
+from ..base import AutomaticFix, Change, Refused, Request, TooLate
+from ..registry import register
+
+HERE = "here"
+
+
+@register
+class CpuFallback(AutomaticFix):
+    """TensorFlow runs on the CPU.
+
+    With `here`, it applies to this kernel alone and never needs a restart: new operations run on the CPU, so build
+    the model anew.
+    """
+
+    id = "cpu-fallback"
+    summary = f"run on the CPU; with `{HERE}`, in this kernel and without a restart"
+    usage = f"[{HERE}]"
+    works_until = "listed"
+    replaces = ("select-gpu",)
+    keeps_gpu = False
+
+    @classmethod
+    def parse(cls, request: Request) -> AutomaticFix:
+        if request.typed not in ("", HERE):
+            raise Refused(f"cpu-fallback takes no value, other than {HERE}")
+        return cls(request.typed)
+
+    def title(self) -> str:
+        return "Run on the CPU" if self.is_lasting() else "Carry on with the CPU"
+
+    def detail(self) -> str:
+        if self.is_lasting():
+            return "Slower, but it needs nothing of the GPU."
+        return "Keeps your variables. Build the model anew afterwards, since the old one is on the GPU."
+
+    def state(self) -> str:
+        return "TensorFlow runs on the CPU"
+
+    def code(self) -> str:
+        if self.is_lasting():
+            return _visible_devices_code("-1")
+        return 'with tf.device("/CPU:0"):\n    ...  # build the model anew, and train it'
+
+    def is_lasting(self) -> bool:
+        return self.value != HERE
+
+    def works_at(self, stage: Stage) -> bool:
+        return not self.is_lasting() or super().works_at(stage)
+
+    def ends_when_undone_at(self, stage: Stage) -> bool:
+        return not self.is_lasting() or _is_before_listing(stage)
+
+    def check(self) -> None:
+        if not self.is_lasting() and "tensorflow" not in sys.modules:
+            raise Refused("TensorFlow is not imported, so use cpu-fallback without a value")
+
+    def variables(self, environ: Mapping[str, str]) -> dict[str, str]:
+        return {"CUDA_VISIBLE_DEVICES": "-1"} if self.is_lasting() else {}
+
+    def apply(self, change: Change) -> str | None:
+        if not self.is_lasting():
+            change.undo.enter_context(sys.modules["tensorflow"].device("/CPU:0"))
+            return "New operations run on the CPU now. Build the model anew, then run the cell again."
+        if change.stage == "listed":
+            _show_only([], change)
+        return None
+
+
+@register
+class SelectGpu(AutomaticFix):
+    """TensorFlow uses only this GPU. It must be one that the kernel was granted, and has the number on the card."""
+
+    id = "select-gpu"
+    summary = "use only this GPU, as the card numbers them"
+    usage = "N"
+    works_until = "listed"
+    replaces = ("cpu-fallback",)
+    repeatable = True  # with another GPU
+
+    @classmethod
+    def parse(cls, request: Request) -> AutomaticFix:
+        number = request.typed or request.offered
+        granted = {str(gpu.index): gpu for gpu in read_driver(request.timeout).gpus if gpu.grant}
+        if number not in granted:
+            choices = listing(f"{each} ({size(gpu.free_mb or 0)} free)" for each, gpu in granted.items())
+            choices = choices or "there is none"
+            raise Refused(f"select-gpu takes the number of a GPU that this kernel was granted: {choices}")
+        return cls(number, device=granted[number].grant)
+
+    def is_well_formed(self) -> bool:
+        return bool(self.device)
+
+    def title(self) -> str:
+        return f"Use GPU {self.value}"
+
+    def state(self) -> str:
+        return f"TensorFlow uses only GPU {self.value}"
+
+    def code(self) -> str:
+        return _visible_devices_code(self.device)
+
+    def ends_when_undone_at(self, stage: Stage) -> bool:
+        return _is_before_listing(stage)
+
+    def check(self) -> None:
+        granted = launch_environ().get("CUDA_VISIBLE_DEVICES")
+        if granted is not None and self.device not in visibility.entries(granted):
+            raise Refused(f"GPU {self.value} is not among those that this kernel was granted")
+
+    def variables(self, environ: Mapping[str, str]) -> dict[str, str]:
+        return {"CUDA_VISIBLE_DEVICES": self.device}
+
+    def apply(self, change: Change) -> str | None:
+        if change.stage == "listed":
+            # TensorFlow has numbered its GPUs by the variables as they were.
+            listed, uuids = runtime.listed_gpus() or [], cuda_order(change.environ, change.timeout, Cancellation())
+            wanted = [gpu.uuid for gpu in read_driver(change.timeout).gpus if gpu.grant == self.device]
+            chosen = [gpu for gpu, uuid in zip(listed, uuids) if uuid in wanted]
+            if not chosen or len(listed) != len(uuids):
+                raise TooLate
+            _show_only(chosen, change)
+        return None
+
+
+def _is_before_listing(stage: Stage) -> bool:
+    """Once the GPUs are listed, CUDA has read which of them it may see."""
+    return not runtime.is_past(stage, "imported")
+
+
+def _show_only(gpus: list[Any], change: Change) -> None:
+    config, before = sys.modules["tensorflow"].config.experimental, runtime.visible_gpus()
+
+    def restore() -> None:
+        if runtime.stage() == "listed":
+            config.set_visible_devices(before, "GPU")
+
+    config.set_visible_devices(gpus, "GPU")
+    change.undo.callback(restore)
+
+
+def _visible_devices_code(value: str) -> str:
+    return f'import os\n\nos.environ["CUDA_VISIBLE_DEVICES"] = {json.dumps(value)}  # before TensorFlow is imported'

@@ -1,0 +1,186 @@
+"""Answers what a cell did: with a diagnosis on a card, with the verdict on a fix, or with silence."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Callable
+
+import msgspec
+
+from ..causes.case import Case
+from ..evidence import runtime, subject
+from ..evidence.records import Evidence
+from ..evidence.subject import Subject
+from ..evidence.topics import LASTING
+from ..fixes.kinds.memory import limit_in_force
+from ..redact import Redactor
+from ..settings import GpuCheck
+from .cell_run import CellRun, Log
+from .command_line import Interpreter
+from .cures import cure_report
+from .diagnoses import Diagnoses, Diagnosis, Task
+from .guard import tell
+from .incident import Incident, evidence_from
+from .notebook_fixes import NotebookFixes
+from .triggers.registry import incident_in
+from .ui.card import Card, Cards
+from .variables.losses import losses
+
+_SAME_AS_BEFORE = "This is the same failure as before, so nothing was probed. %gpucheck checks again."
+_PINNED_WORTH_A_NEW_LOOK_MB = 64
+
+
+class Responder:
+    def __init__(
+        self,
+        shell: Any,
+        settings: GpuCheck,
+        fixes: NotebookFixes,
+        diagnoses: Diagnoses,
+        cards: Cards,
+        redactor: Redactor | None,
+        others_are_running: Callable[[], bool],
+    ) -> None:
+        self._shell, self._settings, self._redactor = shell, settings, redactor
+        self._fixes, self._diagnoses, self._cards = fixes, diagnoses, cards
+        self._others_are_running = others_are_running
+        self._unresolved: Incident | None = None  # the failure that %gpucheck is to explain
+        self.automatic = True
+
+    def after_cell(self, run: CellRun) -> None:
+        incident = incident_in(run, self._settings)
+        if incident:
+            incident = self._with_kernel_state(incident, run.pinned_mb)
+        # A silent fall to the CPU is no failure of this cell, which may well be the one that a fix was to cure.
+        if (self._unresolved or self._fixes.await_verdict) and run.passed and not (incident and incident.line):
+            self._after_success(run)
+        if incident:
+            # The cell that has loaded gpucheck goes on, and probes must not run beside it.
+            self._after_incident(incident, wait=run.before_loading)
+
+    def check(self, log: str, pinned_mb: int, show: bool = True, **settings: Any) -> Diagnosis:
+        """Diagnoses the unresolved failure, or else the machine. Without `show`, it is for gpucheck's own use."""
+        incident = self._unresolved or self._with_kernel_state(Incident(evidence_from(Log(log), None)), pinned_mb)
+        task = self._task(incident, self._settings.copy(**settings))
+        if show:
+            return self._diagnose_on(self._new_card(), task, wait=True)
+        return self._diagnoses.start(task._replace(keep_if=lambda report, evidence: False)).wait()
+
+    def _after_incident(self, incident: Incident, wait: bool) -> None:
+        if not incident.only_if:
+            self._unresolved = incident
+        if not self.automatic:
+            return
+        if incident.line:
+            tell(incident.line)
+            return
+        task = self._task(incident, self._settings.copy(depth=incident.depth))
+        if incident.only_if:
+            self._diagnose_tentatively(incident, task._replace(keep_if=incident.only_if))
+        elif not self._show_again(task):
+            self._diagnose_on(self._new_card(), task, wait)
+
+    def _diagnose_tentatively(self, incident: Incident, task: Task) -> None:
+        """It waits, since the cell that follows would cancel the probes."""
+        diagnosis = self._diagnoses.start(task._replace(losses=losses(self._shell))).wait()
+        if task.keep_if(diagnosis.report, diagnosis.evidence):
+            self._cards.new().show(diagnosis.report)
+            if Case(incident.evidence).failure_kind != "fallback":  # that one is no failure of a cell
+                self._unresolved = incident
+
+    def _show_again(self, task: Task) -> bool:
+        earlier = self._diagnoses.reusable(task.signature)
+        if earlier is None:
+            return False
+        report = replace(earlier.report, losses=losses(self._shell))
+        # A fix is judged by the cell that failed last.
+        self._diagnoses.replace_latest(earlier._replace(report=report, cell=task.cell))
+        self._cards.new().show(replace(report, context=(*report.context, _SAME_AS_BEFORE)))
+        return True
+
+    def _diagnose_on(self, card: Card, task: Task, wait: bool) -> Diagnosis:
+        """A card that can still change after its cell is finished by the worker, and the kernel stays free."""
+        if card.is_live:
+            card.show(self._diagnoses.report_on(task.evidence, task.settings, complete=False))
+            task = task._replace(show=card.show)
+        job = self._diagnoses.start(task._replace(losses=losses(self._shell)))
+        if card.is_live:
+            return job.wait() if wait else job.result
+        try:
+            return job.wait()
+        finally:
+            card.show(job.result.report)
+
+    def _new_card(self) -> Card:
+        self._diagnoses.stop()  # its card ends first
+        return self._cards.new()
+
+    def _after_success(self, run: CellRun) -> None:
+        unresolved = self._unresolved
+        if unresolved and (unresolved.cell == run.digest or _has_moved_on(unresolved, run)):
+            self._unresolved = None
+            self._diagnoses.forget_signature()
+        cured = self._fixes.judge_success(run.digest, run.ran_commands) if self._fixes.await_verdict else []
+        if cured:
+            self._unresolved = None
+            report = cure_report(cured, self._fixes.attempts(), self._settings.support_url or "", self._redactor)
+            self._diagnoses.replace_latest(Diagnosis(report, Evidence(), run.digest))
+            if self.automatic:
+                self._cards.new().show(report)
+
+    def _with_kernel_state(self, incident: Incident, pinned_mb: int) -> Incident:
+        """Also judges the fixes, once: a fix that comes later has no part in this failure."""
+        if not incident.probe:
+            return incident
+        applied = self._fixes.applied
+        in_effect = applied.in_effect_for_scripts() if incident.interpreter else applied.in_effect()
+        active = tuple(fix.id for fix in in_effect) if incident.fixes is None else incident.fixes
+        state = runtime.observe(applied.environ(), incident.device)
+        evidence = msgspec.structs.replace(
+            incident.evidence,
+            runtime=msgspec.structs.replace(state, pinned_mb=pinned_mb, limit_mb=state.limit_mb or limit_in_force()),
+            failed_here=self._fixes.judge_failure(incident.cell, Case(incident.evidence).topics, active),
+            active=active,
+        )
+        return incident._replace(evidence=evidence)
+
+    def _task(self, incident: Incident, settings: GpuCheck) -> Task:
+        evidence = msgspec.structs.replace(incident.evidence, tried=self._fixes.attempts())
+        is_pinned = bool(evidence.runtime and evidence.runtime.pinned_mb >= _PINNED_WORTH_A_NEW_LOOK_MB)
+        circumstances = (evidence.active, evidence.failed_here, is_pinned, tuple(settings.values().items()))
+        return Task(
+            evidence=evidence,
+            cell=incident.cell,
+            subject=self._subject(incident) if incident.probe else None,
+            settings=settings,
+            signature=(incident.signature, circumstances) if incident.signature else None,
+            shares_gpu=self._others_are_running(),
+        )
+
+    def _subject(self, incident: Incident) -> Callable[[], Subject]:
+        interpreter, timeout = incident.interpreter, self._settings.probe_timeout
+        if interpreter:
+            return lambda: _subject_of_script(interpreter, timeout)
+        environ = self._fixes.applied.environ()
+        preloaded = [path for fix in self._fixes.applied.in_effect() for path in fix.preloads()]
+
+        def this_kernel() -> Subject:
+            process = subject.this_process()
+            return process._replace(environ=environ, loaded=(*process.loaded, *preloaded))
+
+        return this_kernel
+
+
+def _subject_of_script(interpreter: Interpreter, timeout: float) -> Subject:
+    try:
+        found = subject.other_interpreter(interpreter.python, timeout)
+    except subject.NoInterpreter:
+        found = subject.child_of_this_process()
+    return found.with_variables(interpreter.variables)
+
+
+def _has_moved_on(incident: Incident, run: CellRun) -> bool:
+    """Whether this cell, which has passed, makes that failure a thing of the past."""
+    case = Case(incident.evidence)
+    lasting = case.topics & LASTING and case.failure_kind == "exception"
+    return not lasting and not run.source.lstrip().startswith(("%gpucheck", "%load_ext"))

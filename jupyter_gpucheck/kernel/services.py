@@ -1,0 +1,79 @@
+"""Wires the parts that a kernel needs only once it has TensorFlow, a failed command, a stored fix or a request."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from typing import Any
+
+from ..fixes.history import History
+from ..notebooks.store import Store
+from ..redact import Redactor
+from ..settings import GpuCheck
+from . import frontend, tensorflow_hooks
+from .actions import KernelActions
+from .capture.recording import Recording
+from .cells import CellWatch, OpenCell
+from .defaults import Defaults
+from .diagnoses import Diagnoses, Diagnosis
+from .notebook_fixes import NotebookFixes
+from .observer import Observer
+from .responder import Responder
+from .triggers.registry import all_triggers
+from .ui.card import Cards
+
+
+class Services:
+    def __init__(
+        self, shell: Any, settings: GpuCheck, store: Store, cells: CellWatch, recording: Recording, undo: ExitStack
+    ) -> None:
+        self._cells, self._recording, self._undo = cells, recording, undo
+        redactor = None if frontend.is_terminal(shell) else Redactor.for_this_machine()
+        self._cards = Cards(shell, on_fix=lambda id, value: self.actions.apply(id, value))
+        self.observer = Observer(shell, recording)
+        self.defaults = Defaults(settings)
+        self.fixes = NotebookFixes(History(store), settings)
+        self.diagnoses = Diagnoses(store, redactor)
+        self.responder = Responder(
+            shell=shell,
+            settings=settings,
+            fixes=self.fixes,
+            diagnoses=self.diagnoses,
+            cards=self._cards,
+            redactor=redactor,
+            others_are_running=cells.others_are_running,
+        )
+        self.actions: KernelActions = KernelActions(
+            shell=shell,
+            settings=settings,
+            fixes=self.fixes,
+            diagnoses=self.diagnoses,
+            cards=self._cards,
+            diagnose=self._diagnose,
+            set_automatic=lambda on: setattr(self.responder, "automatic", on),
+        )
+        for close in (self.defaults.close, self.fixes.applied.revert_all, self._cards.retire):
+            undo.callback(close)
+
+    def before_cell(self, cell: OpenCell) -> None:
+        self.diagnoses.give_way()
+        cell.pinned_mb = self.observer.pinned.mb()
+
+    def after_cell(self, cell: OpenCell) -> None:
+        self.responder.after_cell(self.observer.finished(cell))
+
+    def watch_tensorflow(self) -> None:
+        tensorflow_hooks.count_errors(self._undo, self._cells.current)
+        tensorflow_hooks.on_start(self._undo, self._before_start)
+        # This makes the first card quick, at a cost that goes unnoticed beside TensorFlow's import.
+        all_triggers()
+        self._cards.prepare()
+
+    def _before_start(self, chose_devices: bool, afterwards: ExitStack) -> None:
+        self.defaults.at_start(chose_devices, self.fixes.applied.fixes, afterwards)
+        self.fixes.at_start(afterwards)
+        cell = self._cells.current()
+        if cell:  # only now is it known whether a memory limit holds
+            self._recording.note(cell)
+
+    def _diagnose(self, **options: Any) -> Diagnosis:
+        return self.responder.check(self._recording.whole_log(), self.observer.pinned.mb(), **options)

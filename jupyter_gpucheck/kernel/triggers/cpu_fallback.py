@@ -1,0 +1,41 @@
+"""TensorFlow started without the machine's GPU, and said nothing."""
+
+from __future__ import annotations
+
+import os
+
+from ...evidence import host, libraries, runtime, subject, visibility
+from ...evidence.records import Evidence, Failure
+from ...report import Report
+from ...settings import GpuCheck
+from ..cell_run import CellRun, Log
+from ..incident import Incident, evidence_from
+from .registry import trigger
+
+
+@trigger
+def silent_fallback(run: CellRun, settings: GpuCheck) -> Incident | None:
+    if not run.listed_gpus_first or runtime.listed_gpus():
+        return None
+    if visibility.hides_on_purpose(os.environ.get("CUDA_VISIBLE_DEVICES")) or not _may_have_a_gpu(settings):
+        return None
+    evidence = evidence_from(Log(earlier=run.log.earlier + run.log.current), Failure("fallback"))
+    return Incident(evidence, depth="quick", only_if=_is_worth_telling)
+
+
+def _may_have_a_gpu(settings: GpuCheck) -> bool:
+    """From files alone: a laptop without an NVIDIA GPU gets no probe."""
+    process = subject.this_process()
+    machine = host.describe(process)
+    if machine.has_nvidia_hardware or machine.kernel_driver:
+        return True
+    driver = libraries.locate(process, None, libraries.spare_folders(process, machine, settings.library_folders))[0]
+    return bool(driver.copies or (driver.path and not libraries.is_stand_in(driver.path)))
+
+
+def _is_worth_telling(report: Report, evidence: Evidence) -> bool:
+    """An image may carry the driver's libraries onto a machine that has no GPU."""
+    machine = evidence.host
+    if machine is None or machine.system == "macOS" or not (report.findings or report.fixes):
+        return False
+    return bool(machine.has_nvidia_hardware) or all(finding.cause != "driver-missing" for finding in report.findings)

@@ -1,0 +1,78 @@
+"""The cell ended with an error from the GPU, or it caught such errors and passed."""
+
+from __future__ import annotations
+
+import re
+from typing import Sequence
+
+from ...causes import MESSAGES
+from ...causes.case import Case
+from ...evidence import runtime
+from ...evidence.records import Failure
+from ...evidence.topics import GPU, MEMORY
+from ...settings import GpuCheck
+from ...words import count
+from ..cell_run import CellRun, RaisedError
+from ..incident import Incident, evidence_from, failures, scan
+from .registry import trigger
+
+# TensorFlow's kinds for a missing file, key or variable. Their messages are largely names that the user chose.
+_ABOUT_NAMES = ("NotFoundError", "FailedPreconditionError", "PermissionDeniedError", "AlreadyExistsError")
+_ABOUT_ANYTHING = ("InternalError", "UnknownError", "UnimplementedError")
+_NOT_THE_GPU = re.compile(
+    r"No such file or directory|cannot find the (file|path)|Traceback \(most recent|undefined symbol"
+)
+# The names of nodes, whatever is quoted, and paths.
+_NAMES = re.compile(
+    r"""(?s)\[\[.*?\]\]|\{\{.*?\}\}|Detected at node[^\n]*|(?<!\w)'[^'\n]*'|"[^"\n]*"|\S*(?:[/\\]|\w\.\w)\S*"""
+)
+_GPU_WORD = re.compile(r"(?i)(?<![\w:-])(gpu|cuda|cudnn|cublas|cusolver|cufft|cusparse|nccl|ptx|cubin)(?![\w:-])")
+
+
+@trigger
+def uncaught_error(run: CellRun, settings: GpuCheck) -> Incident | None:
+    if not run.errors or not any(_is_about_gpu(error, run.log.current) for error in run.errors):
+        return None
+    incident = _incident(run.errors, run)
+    is_on_the_cpu = runtime.listed_gpus() is not None and not runtime.visible_gpus()
+    if is_on_the_cpu and Case(incident.evidence).topics == {MEMORY}:
+        return None  # it is the machine's own memory
+    return incident
+
+
+@trigger
+def caught_errors(run: CellRun, settings: GpuCheck) -> Incident | None:
+    """A sweep may well expect them, so they cost one line."""
+    if not run.caught or not run.passed:
+        return None
+    caught = [(error, times) for error, times in run.caught if _is_about_gpu(error, log="")]
+    if not caught:
+        return None
+    errors = count(sum(times for _, times in caught), "GPU error")
+    if run.caught_uncounted:
+        errors = f"at least {errors}"
+    return _incident([caught[-1][0]], run)._replace(line=f"this cell caught {errors}. %gpucheck explains the last.")
+
+
+def _is_about_gpu(error: RaisedError, log: str) -> bool:
+    """By the error's own words, so that a noisy log never brings a card for a missing file or a wrong shape."""
+    if any(MESSAGES[each.id].topic != GPU for each in failures(scan(str(error)))):
+        return True
+    if error.kind in _ABOUT_NAMES or _NOT_THE_GPU.search(error.message):
+        return False
+    words = _NAMES.sub(" ", error.message)
+    if failures(scan(words)) or (error.kind in _ABOUT_ANYTHING and _GPU_WORD.search(words)):
+        return True
+    # An internal error is never the user's mistake. It may quote a status, or say just "Failed to create session".
+    return error.kind == "InternalError" and bool(failures(scan(f"{error}\n{log}")))
+
+
+def _incident(errors: Sequence[RaisedError], run: CellRun) -> Incident:
+    text = "\n".join(map(str, errors))
+    own, device = scan(text), re.search(r"device:GPU:(\d{1,2})\b", text)
+    failure = Failure("exception", text=text[-1500:], before_loading=run.before_loading)
+    return Incident(
+        evidence=evidence_from(run.log, failure, own),
+        signature=tuple(each.quote for each in failures(own)) or (text,),
+        device=int(device[1]) if device else 0,
+    )

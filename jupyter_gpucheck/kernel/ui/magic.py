@@ -1,0 +1,73 @@
+"""`%gpucheck`."""
+
+from __future__ import annotations
+
+from IPython.core.error import UsageError
+
+from ...fixes.registry import all_fixes
+from ...words import listing
+from ..guard import describe_fault, shareable, tell
+from .protocol import Actions
+
+_COMMANDS = """\
+%gpucheck [--quick | --deep]   check this kernel and machine now
+%gpucheck last                 show the latest diagnosis again, also that of a kernel that died
+%gpucheck fix ID [VALUE]       apply a fix, and keep it for this notebook
+%gpucheck undo [ID]            remove that fix, or all of this notebook's
+%gpucheck off, %gpucheck on    stop and resume automatic diagnosis
+%config GpuCheck               list the settings"""
+
+
+def help_text() -> str:
+    fixes = {f"{fix.id} {fix.usage}": fix.summary for fix in all_fixes().values()}
+    width = max(map(len, fixes))
+    return "\n".join([_COMMANDS, "", "The fixes:", *(f"  {call:<{width}}  {fixes[call]}" for call in fixes)])
+
+
+def run(actions: Actions, line: str) -> None:
+    try:
+        _run(actions, *f" {line}".partition(" #")[0].split(None, 2))
+    except UsageError:
+        raise
+    except Exception as error:
+        tell(describe_fault(error))
+
+
+def _run(actions: Actions, command: str = "", id: str = "", value: str = "") -> None:
+    if command == "fix":
+        _fix(actions, id, value.strip().strip("\"'"))
+    elif command == "undo" and not value:
+        _undo(actions, id)
+    elif id:
+        raise UsageError(f"%gpucheck {command} does not take these arguments.\n\n{help_text()}")
+    elif command in ("", "--quick", "--deep"):
+        actions.check(command[2:] or None)
+    elif command == "last":
+        if not actions.show_last():
+            tell("this notebook has no diagnosis yet. %gpucheck makes one.")
+    elif command in ("on", "off"):
+        actions.set_automatic(command == "on")
+        tell(f"automatic diagnosis is {command}.")
+    elif command in ("help", "--help", "-h"):
+        print(help_text())
+    else:
+        raise UsageError(f"%gpucheck does not know {command!r}.\n\n{help_text()}")
+
+
+def _fix(actions: Actions, id: str, value: str) -> None:
+    if not id:
+        raise UsageError(f"%gpucheck fix needs the id of a fix. The fixes are {listing(all_fixes())}.")
+    outcome = actions.apply(id, value)
+    if outcome.refused:
+        raise UsageError(shareable(outcome.message))
+    tell(outcome.message)
+
+
+def _undo(actions: Actions, id: str) -> None:
+    if id and id not in all_fixes():
+        raise UsageError(f"There is no fix {id!r}. The fixes are {listing(all_fixes())}.")
+    undone = actions.undo(id)
+    if not undone:
+        tell(f"{id} is not active in this notebook." if id else "this notebook has no fixes.")
+    for each, has_ended in undone.items():
+        tell(f"{each} is removed." if has_ended else f"{each} is removed, from the next restart on.")

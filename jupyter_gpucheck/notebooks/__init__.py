@@ -1,0 +1,1 @@
+"""Telling notebooks apart across renames, moves and restarts, and keeping files for each."""

@@ -1,0 +1,89 @@
+"""The files that one notebook keeps between its kernels.
+
+They are in the data folder, or in the temporary one while that is read-only or full. Each record is a file of its own,
+so two kernels never overwrite each other's different records.
+"""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from typing import Any, Callable, Mapping, Protocol, TypeVar
+
+from .. import files, places
+from . import identity, ipynb
+from .identity import Identity
+
+Record = TypeVar("Record")
+FIX_PREFIX = "fix-"
+_FALLBACK_PREFIX = "notebook-"
+
+
+class Owner(Protocol):
+    def identity(self) -> Identity: ...
+
+    def best_of(self, folders: list[str]) -> list[str]:
+        """Those that belong to it, the surest first."""
+
+
+class Store:
+    def __init__(self, owner: Owner, complain: Callable[[str], None]) -> None:
+        self._owner, self._complain = owner, complain
+        self._key = ""
+
+    def exists(self) -> bool:
+        """Finding the notebook's folder also marks it with the notebook's present name."""
+        if not self._key:
+            folders = [*places.paths_in(places.data_home()), *places.temporary_folders(_FALLBACK_PREFIX)]
+            for folder in self._owner.best_of(folders)[:1]:
+                self._key = os.path.basename(folder).replace(_FALLBACK_PREFIX, "")
+                with suppress(OSError):
+                    identity.write(folder, self._owner.identity())
+        return bool(self._key)
+
+    def has_any(self, prefix: str) -> bool:
+        return self.exists() and any(places.paths_in(os.path.dirname(path), prefix) for path in self._paths(prefix))
+
+    def read(self, name: str, parse: Callable[[dict[str, Any]], Record]) -> Record | None:
+        """`parse` may raise `files.Damaged`. Such a file is named, and left alone."""
+        if not self.exists():
+            return None
+        # A fallback copy exists only while it is the newer one.
+        for path in filter(os.path.exists, reversed(self._paths(name))):
+            try:
+                return parse(files.read(path))
+            except files.Damaged as error:
+                self._complain(f"{path} {error}, and is ignored.")
+        return None
+
+    def write(self, name: str, fields: Mapping[str, Any]) -> None:
+        """Raises OSError if neither folder takes it."""
+        owner = self._owner.identity()
+        if not self.exists():
+            self._key = ipynb.digest(repr(owner))
+        first, *fallback = self._paths(name)
+        try:
+            _write(first, fields, owner)
+        except OSError:
+            if not fallback:
+                raise
+            _write(fallback[0], fields, owner)
+        else:
+            with suppress(OSError, IndexError):
+                os.unlink(fallback[0])
+
+    def remove(self, name: str) -> None:
+        for path in self._paths(name) if self.exists() else ():
+            with suppress(FileNotFoundError, NotADirectoryError):
+                os.unlink(path)
+
+    def _paths(self, name: str) -> list[str]:
+        folders = [os.path.join(places.data_home(), self._key)]
+        with suppress(OSError):
+            folders.append(os.path.join(places.temporary_home(), _FALLBACK_PREFIX + self._key))
+        return [os.path.join(folder, name) for folder in folders]
+
+
+def _write(path: str, fields: Mapping[str, Any], owner: Identity) -> None:
+    identity.write(os.path.dirname(path), owner)
+    files.write(path, fields)

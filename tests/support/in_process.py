@@ -1,0 +1,24 @@
+"""Parts of the kernel side, without a kernel."""
+
+from types import SimpleNamespace
+
+from jupyter_gpucheck.kernel.notebook import Notebook
+from jupyter_gpucheck.notebooks.store import Store
+
+
+def notebook_at(path, kernel=None):
+    """As a kernel that was started for that file sees it. `kernel` is a number that stands for its id."""
+    connection = f"/run/kernel-{kernel:036d}.json" if kernel else ""
+    application = SimpleNamespace(connection_file=connection)
+    notebook = Notebook(
+        SimpleNamespace(kernel=SimpleNamespace(parent=application), user_ns={"__vsc_ipynb_file__": path})
+    )
+    notebook.locate()
+    return notebook
+
+
+def store_of(path="/work.ipynb", kernel=None):
+    complaints = []
+    store = Store(notebook_at(path, kernel), complaints.append)
+    store.complaints = complaints
+    return store
