@@ -16,8 +16,8 @@ _SAMPLE = 1 << 16
 _LARGEST_DOCUMENT = 8 << 20
 _CONTAINERS = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "zip", b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG", b"%PDF": "PDF"}
 # A crash, or the rotation of a log, leaves runs of NULs in real text.
-_LEADING_NULS = re.compile(rb"\A\0{64,}")
-_USUAL_CONTROLS = re.compile(r"[\s\a\b\x1b]|\0{64,}")
+_LEADING_NULS = re.compile(rb"\A\0{64,}(?=[^\0])")
+_USUAL_CONTROLS = re.compile(r"[\s\a\b\x1b]")
 _NOTEBOOK_START = re.compile(rb'\{\s*"cells":')
 _IMAGE_DATA = re.compile(rb'(?:(?<=")|\A)[A-Za-z0-9+/]{4096,}')  # most of a large notebook
 _REPORT_START = re.compile(r'\{\s*"schema":\s*\d+,\s*"status":')
@@ -54,7 +54,7 @@ def _as_utf8(stream: IO[bytes]) -> Iterator[bytes]:
     chunks = itertools.chain([head], iter(lambda: stream.read(_CHUNK), b""))
     texts = codecs.iterdecode(chunks, json.detect_encoding(head), "ignore")
     first = next(texts, "")
-    sample = first[:_SAMPLE]
+    sample = re.sub(r"\0{64,}", "\0", first[:_SAMPLE])
     if sum(not each.isprintable() for each in _USUAL_CONTROLS.sub("", sample)) > 0.05 * len(sample):
         raise Unreadable("is binary, not text")
     # PowerShell's >> appends UTF-16 to a file in any encoding.

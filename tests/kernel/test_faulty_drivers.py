@@ -5,14 +5,10 @@ from dataclasses import replace
 import pytest
 
 from ..simulator import Gpu, Machine
-from ..support.site import causes, command_of, wait_until
+from ..support.site import causes, wait_until
 from ..support.stories import CONVOLUTION, NO_ALGORITHM
 
 HANGS_WITH_MEMORY_HELD = Machine(faults={"cudnnCreate": "hang"})
-
-
-def probes(site):
-    return [process for process in site.processes() if "from child import" in " ".join(command_of(process))]
 
 
 def holders(site):
@@ -32,7 +28,7 @@ def test_a_call_that_misbehaves_ends_in_a_report(site, kernel_on, function, effe
     if isinstance(effect, str):
         words = {"hang": "no answer in 4 s", "abort": "died of SIGABRT", "segfault": "died of SIGSEGV"}[effect]
         assert any(words in check["text"] for check in report["checks"])
-    assert (cell.text, probes(site)) == ("", [])
+    assert (cell.text, site.probes()) == ("", [])
 
 
 def test_nonsense_from_the_driver_is_no_finding(kernel_on):
@@ -56,7 +52,7 @@ def test_an_interrupt_ends_the_card_with_what_is_known(site, kernel_on):
     kernel.wait(lambda: cell.status)
     assert (cell.report["complete"], cell.report["summary"]) == (True, "The check did not finish")
     assert {"state": "passed", "text": "cuBLAS"} in cell.report["checks"]
-    assert (probes(site), holders(site)) == ([], [])
+    assert (site.probes(), holders(site)) == ([], [])
 
 
 def test_a_killed_kernel_takes_its_probes_with_it(site, kernel_on):
@@ -73,20 +69,19 @@ def test_the_kernel_stays_free_and_a_probe_lets_go_of_the_gpu_before_the_next_ce
     kernel = kernel_on(machine, "tf2.4", TF_FORCE_GPU_ALLOW_GROWTH="true", GPUCHECK_PROBE_TIMEOUT="600")
     kernel.ok("%gpucheck off")
     kernel.run(CONVOLUTION)
-    # The kernel has read the machine's description, so this fault strikes only the probes.
-    conf = site.machine / "machine.conf"
-    conf.write_text(conf.read_text() + "fault cudnnCreate hang 0\n")
+    site.add_fault("cudnnCreate", "hang")
     kernel.ok("%gpucheck on")
     cell = kernel.run(CONVOLUTION, finish=False)
     kernel.wait(lambda: cell.cards and {"state": "running", "text": "cuDNN handle"} in cell.report["checks"])
     assert len(holders(site)) == 2
     if next_step == "restart":
         kernel.restart()
-        assert (probes(site), holders(site)) == ([], [])
+        assert (site.probes(), holders(site)) == ([], [])
         return
     assert kernel.value("len(__import__('psutil').Process().children())") == "0"
     kernel.wait(lambda: cell.report["complete"])
     assert "a cell had to run" in cell.report["checks"][-1]["text"]
+    assert not kernel.run(CONVOLUTION, finish=False).updates[0]["complete"], "what was cut short is probed again"
 
 
 def test_two_diagnoses_take_turns_on_one_gpu(site, kernel_on):

@@ -181,3 +181,13 @@ def test_settings_come_from_jupyters_configuration_and_a_misspelt_one_is_named(s
     cell = kernel.run(CONVOLUTION)
     assert set(fix_ids(first(cell.report))) == {"cpu-fallback"}
     assert 'href="https://help.example.org/gpu"' in cell.cards[0]["text/html"]
+
+
+def test_config_lists_the_settings_and_changes_them_in_a_running_kernel(kernel_on):
+    kernel = kernel_on(GPUCHECK_DEPTH="quick")
+    assert "Current: 'quick'" in kernel.ok("%config GpuCheck").text
+    kernel.ok("%config GpuCheck.offered_fixes = ['cpu-fallback']\n%config GpuCheck.memory_growth = True")
+    assert "has turned memory-limit off" in kernel.run("%gpucheck fix memory-limit 512").text
+    assert kernel.value("__import__('os').environ['TF_FORCE_GPU_ALLOW_GROWTH']") == "true"
+    kernel.run("%config GpuCheck.depth = 'thorough'")
+    assert kernel.ok("%config GpuCheck.depth").outputs[0][1]["data"]["text/plain"] == "'quick'"

@@ -1,5 +1,7 @@
 """Which failures get a card, and which do not."""
 
+import re
+
 import pytest
 
 from ..simulator import Machine
@@ -119,7 +121,7 @@ def test_off_and_on_and_last(kernel_on):
     assert kernel.ok("%gpucheck last").report == report
 
 
-def test_a_fault_of_our_own_costs_one_line(kernel_on):
+def test_a_fault_of_our_own_costs_one_line_which_says_how_to_get_its_traceback(site, kernel_on):
     kernel = kernel_on(STARVED)
     kernel.ok("from jupyter_gpucheck.kernel.triggers import exception; exception.evidence_from = None")
     cell = kernel.run(CONVOLUTION)
@@ -127,3 +129,6 @@ def test_a_fault_of_our_own_costs_one_line(kernel_on):
     assert cell.stream("stdout").startswith("gpucheck: a fault of its own")
     assert cell.stream("stdout").count("\n") == 1
     assert kernel.value("1 + 1") == "2"
+    kernel.ok(re.search(r'%config .*"', cell.stream("stdout"))[0])
+    log = (site.home / "gpucheck.log").read_text()
+    assert ("triggers/exception.py" in log, "TypeError" in log, "conv2d" in log) == (True, True, False)

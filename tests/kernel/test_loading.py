@@ -8,7 +8,7 @@ import pexpect
 import pytest
 
 from ..support.kernel import REPORT
-from ..support.needs import python_of
+from ..support.needs import lacking, program, python_of
 from ..support.site import PATIENCE, causes, wait_until
 from ..support.stories import CONVOLUTION, IMPORT, NO_ALGORITHM, STARVED
 
@@ -64,10 +64,10 @@ def test_a_headless_run_saves_a_finished_card_that_nbconvert_and_explain_can_rea
     assert site.report("explain", "run.ipynb") == card[REPORT]
 
 
-@pytest.mark.parametrize("program", ["ipython", "jupyter-console"])
-def test_a_terminal_gets_the_diagnosis_as_text_and_the_line_to_type(site, program):
+@pytest.mark.parametrize("console", ["ipython", "jupyter-console"])
+def test_a_terminal_gets_the_diagnosis_as_text_and_the_line_to_type(site, console):
     site.install(STARVED)
-    command = str(python_of("dev").with_name(program))
+    command = str(python_of("dev").with_name(console))
     environ = {**site.environ, "TERM": "dumb"}
     with pexpect.spawn(
         command, ["--simple-prompt"], env=environ, cwd=site.home, timeout=PATIENCE, encoding="utf-8"
@@ -109,3 +109,19 @@ def test_a_kernel_whose_environment_lacks_gpucheck_starts_as_before(site, kernel
     kernel = kernel_on(load=False, PYTHONPATH=str(site.home))
     assert kernel.run("import jupyter_gpucheck").error.startswith("ModuleNotFoundError")
     assert "gpucheck" not in (site.folder / "kernel.log").read_text()
+
+
+def test_enable_for_the_system_reaches_every_user_and_can_be_undone(site, kernel_on):
+    # Each command gets a /usr/local/etc of the test's own, so the machine's is never touched.
+    etc = site.folder / "etc"
+    etc.mkdir()
+    private = [program("unshare"), "-rm", "sh", "-c", f'mount --bind {etc} /usr/local/etc && exec "$@"', "sh"]
+    if subprocess.run([*private, "true"], capture_output=True).returncode:
+        lacking("this machine allows no mount namespace")
+    gpucheck = [*private, python_of("dev").with_name("gpucheck")]
+    subprocess.run([*gpucheck, "enable", "--system"], env=site.environ, umask=0o077, check=True)
+    (written,) = etc.glob("ipython/startup/*.py")
+    assert [path.stat().st_mode & 0o005 for path in (written, written.parent, etc / "ipython")] == [4, 5, 5]
+    kernel_on(load=False, launcher=private).ok("%gpucheck help")
+    subprocess.run([*gpucheck, "disable", "--system"], env=site.environ, check=True)
+    assert not kernel_on(load=False, launcher=private).run("%gpucheck help").succeeded

@@ -17,8 +17,9 @@ def offered(report):
     return {id for finding in report["findings"] for id in fix_ids(finding)}
 
 
-def test_memory_growth_cures_a_starved_cudnn(kernel_on):
-    kernel = kernel_on(STARVED, "newest")
+@pytest.mark.parametrize("environment", ["dev", "newest"])
+def test_memory_growth_cures_a_starved_cudnn(kernel_on, environment):
+    kernel = kernel_on(STARVED, environment)
     finding = first(fail(kernel))
     assert (finding["cause"], finding["confidence"]) == ("memory-preallocated", "likely")
     assert {"id": "memory-growth", "trial": "untried", "needs_restart": True}.items() <= finding["fixes"][0].items()

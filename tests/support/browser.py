@@ -124,6 +124,12 @@ class Notebook:
     def run_all(self):
         self.menu("Run", "Run All Cells")
 
+    def rename(self, name):
+        self.menu("File", "Rename Notebook…")
+        self.dialog.locator("input").fill(name)
+        with self.page.expect_response(lambda each: each.request.method == "PATCH" and "api/sessions" in each.url):
+            self.confirm("Rename")
+
     def card(self, words, cell=-1):
         card = self.cells.nth(cell).locator(".gpucheck-card")
         expect(card.locator("b").first).to_contain_text(words)

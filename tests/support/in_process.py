@@ -6,13 +6,14 @@ from jupyter_gpucheck.kernel.notebook import Notebook
 from jupyter_gpucheck.notebooks.store import Store
 
 
-def notebook_at(path, kernel=None):
+def notebook_at(path, kernel=None, running_cell=None):
     """As a kernel that was started for that file sees it. `kernel` is a number that stands for its id."""
     connection = f"/run/kernel-{kernel:036d}.json" if kernel else ""
     application = SimpleNamespace(connection_file=connection)
     notebook = Notebook(
         SimpleNamespace(kernel=SimpleNamespace(parent=application), user_ns={"__vsc_ipynb_file__": path})
     )
+    notebook.note_cell(running_cell)
     notebook.locate()
     return notebook
 

@@ -1,5 +1,6 @@
 """A real ipykernel, driven as a notebook's front end drives it."""
 
+import os
 import queue
 import time
 import uuid
@@ -89,7 +90,7 @@ class Kernel:
         self._client = self._manager.client()
         self._client.start_channels(hb=False)
         self._client.wait_for_ready(PATIENCE)
-        self._cells, self._displays, self.widgets = {}, {}, {}
+        self._cells, self._replies, self._displays, self.widgets = {}, {}, {}, {}
         self.loading = self.run("%load_ext gpucheck") if self._load else None
         return self.loading
 
@@ -109,10 +110,24 @@ class Kernel:
     def interrupt(self):
         self._manager.interrupt_kernel()
 
-    def send(self, code, **options):
-        return self._cells.setdefault(
-            self._client.execute(code, allow_stdin=self._live, stop_on_error=False, **options), Cell()
-        )
+    def rename(self, name):
+        """As Jupyter does it: the running kernel is told nothing, and a restarted one gets the new name."""
+        path = self._site.home / name
+        path.parent.mkdir(exist_ok=True)
+        os.rename(self._variables["JPY_SESSION_NAME"], path)
+        self._variables["JPY_SESSION_NAME"] = str(path)
+
+    def create_subshell(self):
+        self._client.control_channel.send(self._client.session.msg("create_subshell_request", {}))
+        return self._client.get_control_msg(timeout=PATIENCE)["content"]["subshell_id"]
+
+    def send(self, code, subshell=None, **options):
+        content = {"code": code, "silent": False, "allow_stdin": self._live, "stop_on_error": False, **options}
+        message = self._client.session.msg("execute_request", content)
+        if subshell:
+            message["header"]["subshell_id"] = subshell
+        self._client.shell_channel.send(message)
+        return self._cells.setdefault(message["header"]["msg_id"], Cell())
 
     def run(self, code, finish=True, **options):
         """Waits for the cell, and unless `finish` is false, for its card's probes."""
@@ -175,8 +190,9 @@ class Kernel:
             cell.updates.append(content["data"][REPORT])
 
     def _reply_to(self, request):
-        while request.get("msg_type") == "execute_request" and request["msg_id"] in self._cells:
+        if request.get("msg_type") != "execute_request" or request["msg_id"] not in self._cells:
+            return "ok"
+        while request["msg_id"] not in self._replies:  # those of subshells come in any order
             reply = self._client.get_shell_msg(timeout=PATIENCE)
-            if reply["parent_header"]["msg_id"] == request["msg_id"]:
-                return reply["content"]["status"]
-        return "ok"
+            self._replies[reply["parent_header"]["msg_id"]] = reply["content"]["status"]
+        return self._replies[request["msg_id"]]

@@ -89,8 +89,17 @@ class Site(ExitStack):
         assert not [note for note in report["notes"] if "gpucheck could not" in note]
         return report
 
+    def add_fault(self, function, effect):
+        """A running process has read the machine's description, so this strikes only those that start later."""
+        with open(self.machine / "machine.conf", "a") as description:
+            description.write(f"fault {function} {effect} 0\n")
+
+    def probes(self, script=""):
+        wanted = f"from child import protocol, {script}"
+        return [process for process in self.processes() if wanted in " ".join(_command_of(process))]
+
     def recorders(self):
-        return [process for process in self.processes() if "tee.py" in " ".join(command_of(process))]
+        return [process for process in self.processes() if "tee.py" in " ".join(_command_of(process))]
 
     def processes(self):
         """Every living process that runs on this simulated machine."""
@@ -101,7 +110,7 @@ class Site(ExitStack):
         return found
 
 
-def command_of(process):
+def _command_of(process):
     try:
         return process.cmdline()
     except psutil.NoSuchProcess:

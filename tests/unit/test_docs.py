@@ -2,22 +2,28 @@ import re
 import runpy
 
 from jupyter_gpucheck.causes import CAUSES
-from jupyter_gpucheck.settings import FIX_IDS, Settings
+from jupyter_gpucheck.settings import GpuCheck
 
 from ..support.needs import ROOT
 
 DOCS = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
-def test_the_reference_of_causes_is_what_the_code_generates():
-    script = runpy.run_path(str(ROOT / "scripts/causes_reference.py"))
-    assert script["PATH"].read_text(encoding="utf-8") == script["reference"](), "run scripts/causes_reference.py"
+def test_the_references_are_what_the_code_generates():
+    for path, text in runpy.run_path(str(ROOT / "scripts/reference.py"))["pages"]().items():
+        assert path.read_text(encoding="utf-8") == text, "run scripts/reference.py"
     assert all(cause.argue.__doc__ for cause in CAUSES.values())
 
 
-def test_every_setting_and_fix_is_documented():
-    assert [name for name in Settings._fields if f"| `{name}`" not in (ROOT / "docs/admin.md").read_text()] == []
-    assert [id for id in FIX_IDS if f"| `{id}" not in (ROOT / "docs/notebooks.md").read_text()] == []
+def test_every_setting_is_documented():
+    assert [name for name in GpuCheck().values() if f"| `{name}`" not in (ROOT / "docs/admin.md").read_text()] == []
+
+
+def test_every_script_that_is_named_exists():
+    texts = [path.read_text() for path in (*DOCS, ROOT / "pyproject.toml", ROOT / ".pre-commit-config.yaml")]
+    named = {name.rstrip(".") for name in re.findall(r"scripts/[\w.-]+", " ".join(texts))}
+    assert len(named) > 5
+    assert [name for name in named if not (ROOT / name).exists()] == []
 
 
 def test_links_lead_somewhere_and_nothing_installs_the_unrelated_package():

@@ -1,0 +1,61 @@
+"""The worker and its card, with nothing to probe."""
+
+import threading
+from types import SimpleNamespace
+
+import pytest
+
+from jupyter_gpucheck import debug
+from jupyter_gpucheck.evidence.records import Evidence
+from jupyter_gpucheck.kernel import diagnoses
+from jupyter_gpucheck.kernel.diagnoses import Diagnoses, Diagnosis, Task
+from jupyter_gpucheck.kernel.incident import scan
+from jupyter_gpucheck.kernel.ui.card import Card
+from jupyter_gpucheck.render import html
+from jupyter_gpucheck.report import MIME_TYPE, Report
+from jupyter_gpucheck.settings import GpuCheck
+
+from ..support import logs
+from ..support.in_process import store_of
+from ..support.site import PATIENCE
+
+TASK = Task(evidence=Evidence(scan(logs.OLD_CUDNN)), cell="cell", subject=None, settings=GpuCheck(), signature="same")
+
+
+@pytest.fixture
+def card():
+    shown = []
+    publisher = SimpleNamespace(publish=lambda bundle, **options: shown.append(bundle))
+    card = Card(SimpleNamespace(kernel=None, display_pub=publisher), on_fix=None)
+    card.shown = shown
+    return card
+
+
+def test_a_finished_diagnosis_is_the_latest_here_and_in_the_next_kernel_and_can_be_reused():
+    worker = Diagnoses(store_of(), None)
+    result = worker.start(TASK).wait()
+    assert worker.latest() == worker.reusable("same") == result
+    assert Diagnoses(store_of(), None).latest() == result._replace(signature=None)
+
+
+def test_one_that_has_been_overtaken_is_not_published():
+    worker, may_end = Diagnoses(store_of(), None), threading.Event()
+    job = worker.start(TASK._replace(keep_if=lambda report, evidence: may_end.wait(PATIENCE)))
+    job.cancel = may_end.set
+    newer = Diagnosis(Report(summary="It worked"), Evidence(), "cell")
+    worker.replace_latest(newer)
+    assert job.wait().report.findings
+    assert worker.latest() == newer
+
+
+@pytest.mark.parametrize(("owner", "name"), [(html, "render"), (diagnoses, "assemble")])
+def test_a_fault_in_the_last_rendering_still_ends_the_card_and_is_in_the_debug_log(
+    card, monkeypatch, tmp_path, owner, name
+):
+    monkeypatch.setattr(owner, name, lambda *arguments: 1 / 0)
+    monkeypatch.setattr(debug, "_path", "")
+    Diagnoses(store_of(), None).start(TASK._replace(show=card.show)).wait()
+    assert card.shown[-1][MIME_TYPE]["complete"]
+    assert card.shown[-1]["text/plain"].startswith("gpucheck: ")
+    GpuCheck().debug_log = str(tmp_path / "debug.log")
+    assert "ZeroDivisionError" in (tmp_path / "debug.log").read_text()
