@@ -1,4 +1,4 @@
-"""Where gpucheck keeps a user's files."""
+"""Where a user's files are, and where gpucheck keeps its own."""
 
 from __future__ import annotations
 
@@ -6,10 +6,13 @@ import os
 import stat
 import sys
 import tempfile
+from contextlib import suppress
 
 # The Jupyter server names a folder in it, through which it and its kernels tell each other things.
 SERVER_FOLDER_VARIABLE = "JUPYTER_GPUCHECK_EVENTS"
 RUN_PREFIX = "run-"  # of the temporary folder that each TensorFlow kernel keeps
+FALLBACK_PREFIX = "notebook-"  # of the temporary folder that a notebook gets while the data folder is read-only
+_FS_IOC_GETVERSION = 0x80087601
 
 
 def absolute(path: str) -> str:
@@ -18,6 +21,29 @@ def absolute(path: str) -> str:
         return os.path.abspath(path)
     except OSError:
         return path
+
+
+def file_id(path: str) -> str:
+    """The same after a save, a rename, and a move within the file system. Empty if there is no such file.
+
+    It is "INODE:GENERATION", or the inode alone where the file system has no generations. An inode alone is given to
+    a new file as soon as the old one is deleted.
+    """
+    try:
+        with open(path, "rb") as file:
+            inode = os.fstat(file.fileno()).st_ino
+            if sys.platform == "linux":
+                import fcntl
+
+                with suppress(OSError):
+                    return f"{inode}:{fcntl.ioctl(file, _FS_IOC_GETVERSION, bytes(8)).hex()}"
+    except (OSError, ValueError):
+        return ""
+    return str(inode or "")
+
+
+def is_never_reused(id: str) -> bool:
+    return ":" in id
 
 
 def data_home() -> str:
@@ -37,6 +63,10 @@ def temporary_home(create: bool = True) -> str:
         if found.st_uid != os.getuid() or not stat.S_ISDIR(found.st_mode) or found.st_mode & 0o077:
             raise PermissionError(13, "it is not this user's private folder", folder)
     return folder
+
+
+def notebook_folders() -> list[str]:
+    return [*paths_in(data_home()), *temporary_folders(FALLBACK_PREFIX)]
 
 
 def temporary_folders(prefix: str) -> list[str]:

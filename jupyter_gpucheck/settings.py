@@ -12,7 +12,6 @@ from traitlets import Bool, CFloat, CInt, Enum, TraitError, TraitType, Unicode, 
 from traitlets.config import Configurable
 from traitlets.config.loader import JSONFileConfigLoader, PyFileConfigLoader
 
-from . import debug
 from .places import absolute
 
 PREFIX = "GPUCHECK_"
@@ -110,6 +109,8 @@ class GpuCheck(Configurable):
 
     @observe("debug_log")
     def _open_debug_log(self, change: Any) -> None:
+        from . import debug
+
         debug.write_to(absolute(os.path.expanduser(change.new)) if change.new else "")
 
 

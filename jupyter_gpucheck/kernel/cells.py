@@ -9,11 +9,12 @@ from __future__ import annotations
 import sys
 from contextlib import ExitStack
 from threading import get_ident
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Any, Callable
 
-from . import interrupts
-from .cell_run import Command
 from .guard import guarded, patch, report_fault
+
+if TYPE_CHECKING:
+    from .cell_run import Command
 
 _SHELL_MODULE = "IPython.core.interactiveshell"
 
@@ -32,10 +33,8 @@ class OpenCell:
 
     def __init__(self, info: Any) -> None:
         self.info = info  # IPython's; None if the cell began before gpucheck was loaded
-
-    @property
-    def source(self) -> str:
-        return self.info.raw_cell if self.info else ""
+        self.source: str = info.raw_cell if info else ""
+        self.id: str | None = getattr(info, "cell_id", None)
 
 
 class CellWatch:
@@ -44,7 +43,6 @@ class CellWatch:
     ) -> None:
         self._shell, self._on_start, self._on_end = shell, on_start, on_end
         self._open: dict[int, OpenCell] = {}  # by thread
-        self._stopper = interrupts.Stopper(shell)
         if _depth():
             self._open[get_ident()] = OpenCell(None)
         for event, callback in (("pre_run_cell", self._before), ("post_run_cell", self._after)):
@@ -71,7 +69,9 @@ class CellWatch:
                 cell.number = len(self._shell.history_manager.input_hist_raw)
             self._on_start(cell)
         except KeyboardInterrupt:
-            self._stopper.stop_coming_cell()
+            from .interrupts import CellStopper
+
+            CellStopper(self._shell)
         except Exception as error:
             report_fault(error)
 
@@ -84,15 +84,16 @@ class CellWatch:
                     return
                 cell = cell or OpenCell(None)
             self._open.pop(get_ident(), None)
-            self._stopper.disarm()
             if result is None:
                 cell.error = KeyboardInterrupt()
             else:
-                cell.info = result.info
+                cell.source = result.info.raw_cell
                 cell.error = result.error_in_exec or result.error_before_exec or cell.error
             self._on_end(cell)
         except KeyboardInterrupt:
-            self._stopper.stop_after(result)
+            from .interrupts import stop_after
+
+            stop_after(self._shell, result)
         except Exception as error:
             report_fault(error)
 

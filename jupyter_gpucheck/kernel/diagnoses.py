@@ -88,7 +88,7 @@ class Diagnoses:
     def __init__(self, store: Store, redactor: Redactor | None) -> None:
         self._store, self._redactor = store, redactor
         self._lock = threading.Lock()
-        self._job: Job | None = None
+        self.job: Job | None = None
         self._latest: Diagnosis | None = None
 
     def report_on(self, evidence: Evidence, settings: GpuCheck | None, complete: bool, running: str = "") -> Report:
@@ -100,26 +100,26 @@ class Diagnoses:
         if task.shares_gpu:
             job.gpu_use.cancel()
         with self._lock:
-            self._job = job
+            self.job = job
         threading.Thread(target=self._work, args=(job,), daemon=True, name="gpucheck-diagnosis").start()
         return job
 
     def give_way(self) -> None:
         """A cell is about to run. When this returns, no probe is left."""
-        job = self._job
+        job = self.job
         if job is not None and not job.done.is_set():
             job.gpu_use.cancel()
             job.wait(_GRACE_SECONDS)
             job.stop()
 
     def stop(self) -> None:
-        job = self._job
+        job = self.job
         if job is not None:
             job.stop()
 
     def latest(self) -> Diagnosis | None:
         """This kernel's, once it has finished, or else an earlier kernel's."""
-        job = self._job
+        job = self.job
         if job is not None:
             job.wait()
         return self._latest or self._store.read(_FILE, self._from_file)
@@ -136,14 +136,14 @@ class Diagnoses:
     def replace_latest(self, diagnosis: Diagnosis) -> None:
         """With one that needed no probes. A job that is still running is then out of date."""
         with self._lock:
-            job, self._job = self._job, None
+            job, self.job = self.job, None
             self._keep(diagnosis)
         if job is not None:
             job.stop()
 
     def _publish(self, job: Job) -> None:
         with self._lock:
-            if job is self._job:
+            if job is self.job:
                 self._keep(job.result)
         metrics.count_diagnosis(job.result.report)
 

@@ -12,12 +12,10 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from .. import settings
-from ..notebooks.store import FIX_PREFIX, Store
-from . import frontend, interrupts
 from .capture.commands import watch_commands
 from .capture.recording import Recording
 from .cells import CellWatch, OpenCell
-from .guard import guarded, report_fault, tell, tell_once
+from .guard import guarded, raise_in_one_line, report_fault, tell
 from .imports import ImportWatch
 from .notebook import Notebook
 
@@ -35,7 +33,7 @@ def load(shell: Any) -> None:
         if getattr(shell, "parent_header", None) or shell.history_manager.input_hist_raw[1:]:
             extension.begin()
     except KeyboardInterrupt:
-        interrupts.raise_in_one_line()
+        raise_in_one_line()
     except Exception as error:
         report_fault(error)
 
@@ -61,8 +59,7 @@ class Extension:
         self._has_begun = self._has_tensorflow = False
         self._settings, self._warnings = settings.load(shell.config)
         self._notebook = Notebook(shell)
-        self._store = Store(self._notebook, complain=tell_once)
-        self.recording = Recording(self._notebook, self._settings, self._fixes_in_effect)
+        self.recording = Recording(self._notebook, self._settings)
         self._cells = CellWatch(shell, undo, on_start=self._before_cell, on_end=self._after_cell)
         watch_commands(undo, self._cells.current)
         undo.callback(ImportWatch(self._before_import, self._after_import).close)
@@ -82,7 +79,7 @@ class Extension:
             self._services = Services(
                 shell=self._shell,
                 settings=self._settings,
-                store=self._store,
+                store=self._notebook.store,
                 cells=self._cells,
                 recording=self.recording,
                 undo=self._undo,
@@ -94,13 +91,12 @@ class Extension:
         if self._has_begun:
             return
         self._has_begun = True
-        self._notebook.note_cell(frontend.running_cell_id(self._shell))
-        self._notebook.locate()
+        self._notebook.take_hold()
         for warning in self._warnings:
             tell(warning)
         if self._settings.memory_growth:
             self.services.defaults.update_growth()
-        if self._store.has_any(FIX_PREFIX):
+        if self._notebook.has_fixes():
             self.services.fixes.resume()
         failure = self.recording.last_death(consume=True)
         if "tensorflow" in sys.modules:
@@ -131,33 +127,30 @@ class Extension:
             self.begin()
             magic.run(self.services.actions, line)
         except KeyboardInterrupt:
-            interrupts.raise_in_one_line()
+            raise_in_one_line()
 
     def _before_cell(self, cell: OpenCell) -> None:
         if not self._has_begun:
             self.begin()
-        self._notebook.note_cell(getattr(cell.info, "cell_id", None))
+        if cell.id:
+            self._notebook.cell_ids.append(cell.id)
         if self._services:
             self._services.before_cell(cell)
-        self.recording.begin_cell(cell)
 
     def _after_cell(self, cell: OpenCell) -> None:
         if self._services or cell.failed_command:
             self.services.after_cell(cell)
         else:
-            self.recording.end_cell(cell, wants_log=False)
+            self.recording.between_cells()
 
     @guarded
     def _before_import(self) -> None:
         # In a terminal, the recorder would make isatty() false.
-        if self._has_begun and not frontend.is_terminal(self._shell):
-            self.recording.start(self._cells.current())
+        if self._has_begun and hasattr(self._shell, "kernel"):
+            self.services.start_recording()
 
     @guarded
     def _after_import(self) -> None:
         if self._has_begun and not self._has_tensorflow:
             self._has_tensorflow = True
             self.services.watch_tensorflow()
-
-    def _fixes_in_effect(self) -> list[str]:
-        return self._services.fixes.ids_in_effect if self._services else []

@@ -11,12 +11,6 @@ def is_terminal(shell: Any) -> bool:
     return not hasattr(shell, "kernel")
 
 
-def running_cell_id(shell: Any) -> str:
-    """The id that the running cell has in the notebook's file. Only some front ends send it."""
-    request = getattr(shell, "parent_header", None) or {}
-    return str((request.get("metadata") or {}).get("cellId") or "")
-
-
 def is_live(shell: Any) -> bool:
     """Whether an output can still change after its cell. A headless runner exits, and a console only appends."""
     return bool(getattr(getattr(shell, "kernel", None), "_allow_stdin", False)) and not _started_by_console()

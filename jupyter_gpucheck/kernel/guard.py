@@ -5,11 +5,10 @@ from __future__ import annotations
 import functools
 import sys
 from contextlib import ExitStack, suppress
-from typing import Any, Callable, TypeVar, cast
-
-from .. import debug
+from typing import Any, Callable, NoReturn, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+INTERRUPTED = "KeyboardInterrupt: gpucheck was interrupted."
 _said: set[str] = set()
 
 
@@ -34,6 +33,8 @@ def tell_once(message: str) -> None:
 
 def describe_fault(error: BaseException) -> str:
     """Also keeps its traceback for the debug log."""
+    from .. import debug
+
     debug.note_fault(error)
     return (
         f"a fault of its own, which does not affect your work ({type(error).__name__}: {str(error)[:120]})."
@@ -57,6 +58,17 @@ def guarded(function: Function) -> Function:
             return None
 
     return cast(Function, call)
+
+
+def one_line_interrupt() -> KeyboardInterrupt:
+    """An interrupt that lands in gpucheck stops the run as it would anywhere else, but without our traceback."""
+    interrupt = KeyboardInterrupt()
+    interrupt._render_traceback_ = lambda: [INTERRUPTED]  # type: ignore[attr-defined]
+    return interrupt
+
+
+def raise_in_one_line() -> NoReturn:
+    raise one_line_interrupt() from None
 
 
 def patch(undo: ExitStack, owner: Any, name: str, replacement: Any) -> None:

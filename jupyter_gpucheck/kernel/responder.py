@@ -44,7 +44,7 @@ class Responder:
         self._shell, self._settings, self._redactor = shell, settings, redactor
         self._fixes, self._diagnoses, self._cards = fixes, diagnoses, cards
         self._others_are_running = others_are_running
-        self._unresolved: Incident | None = None  # the failure that %gpucheck is to explain
+        self.unresolved: Incident | None = None  # the failure that %gpucheck is to explain
         self.automatic = True
 
     def after_cell(self, run: CellRun) -> None:
@@ -52,7 +52,7 @@ class Responder:
         if incident:
             incident = self._with_kernel_state(incident, run.pinned_mb)
         # A silent fall to the CPU is no failure of this cell, which may well be the one that a fix was to cure.
-        if (self._unresolved or self._fixes.await_verdict) and run.passed and not (incident and incident.line):
+        if (self.unresolved or self._fixes.await_verdict) and run.passed and not (incident and incident.line):
             self._after_success(run)
         if incident:
             # The cell that has loaded gpucheck goes on, and probes must not run beside it.
@@ -60,7 +60,7 @@ class Responder:
 
     def check(self, log: str, pinned_mb: int, show: bool = True, **settings: Any) -> Diagnosis:
         """Diagnoses the unresolved failure, or else the machine. Without `show`, it is for gpucheck's own use."""
-        incident = self._unresolved or self._with_kernel_state(Incident(evidence_from(Log(log), None)), pinned_mb)
+        incident = self.unresolved or self._with_kernel_state(Incident(evidence_from(Log(log), None)), pinned_mb)
         task = self._task(incident, self._settings.copy(**settings))
         if show:
             return self._diagnose_on(self._new_card(), task, wait=True)
@@ -68,7 +68,7 @@ class Responder:
 
     def _after_incident(self, incident: Incident, wait: bool) -> None:
         if not incident.only_if:
-            self._unresolved = incident
+            self.unresolved = incident
         if not self.automatic:
             return
         if incident.line:
@@ -86,7 +86,7 @@ class Responder:
         if task.keep_if(diagnosis.report, diagnosis.evidence):
             self._cards.new().show(diagnosis.report)
             if Case(incident.evidence).failure_kind != "fallback":  # that one is no failure of a cell
-                self._unresolved = incident
+                self.unresolved = incident
 
     def _show_again(self, task: Task) -> bool:
         earlier = self._diagnoses.reusable(task.signature)
@@ -116,13 +116,13 @@ class Responder:
         return self._cards.new()
 
     def _after_success(self, run: CellRun) -> None:
-        unresolved = self._unresolved
+        unresolved = self.unresolved
         if unresolved and (unresolved.cell == run.digest or _has_moved_on(unresolved, run)):
-            self._unresolved = None
+            self.unresolved = None
             self._diagnoses.forget_signature()
         cured = self._fixes.judge_success(run.digest, run.ran_commands) if self._fixes.await_verdict else []
         if cured:
-            self._unresolved = None
+            self.unresolved = None
             report = cure_report(cured, self._fixes.attempts(), self._settings.support_url or "", self._redactor)
             self._diagnoses.replace_latest(Diagnosis(report, Evidence(), run.digest))
             if self.automatic:

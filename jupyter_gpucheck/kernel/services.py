@@ -29,9 +29,9 @@ class Services:
         self._cells, self._recording, self._undo = cells, recording, undo
         redactor = None if frontend.is_terminal(shell) else Redactor.for_this_machine()
         self._cards = Cards(shell, on_fix=lambda id, value: self.actions.apply(id, value))
-        self.observer = Observer(shell, recording)
         self.defaults = Defaults(settings)
         self.fixes = NotebookFixes(History(store), settings)
+        self.observer = Observer(shell, recording, self.fixes)
         self.diagnoses = Diagnoses(store, redactor)
         self.responder = Responder(
             shell=shell,
@@ -55,11 +55,18 @@ class Services:
             undo.callback(close)
 
     def before_cell(self, cell: OpenCell) -> None:
-        self.diagnoses.give_way()
-        cell.pinned_mb = self.observer.pinned.mb()
+        if self.diagnoses.job:
+            self.diagnoses.give_way()
+        self.observer.begin(cell)
 
     def after_cell(self, cell: OpenCell) -> None:
-        self.responder.after_cell(self.observer.finished(cell))
+        run = self.observer.finish(cell, even_if_quiet=self.fixes.await_verdict or bool(self.responder.unresolved))
+        if run:
+            self.responder.after_cell(run)
+
+    def start_recording(self) -> None:
+        self._recording.start()
+        self.observer.note(self._cells.current())
 
     def watch_tensorflow(self) -> None:
         tensorflow_hooks.count_errors(self._undo, self._cells.current)
@@ -71,9 +78,7 @@ class Services:
     def _before_start(self, chose_devices: bool, afterwards: ExitStack) -> None:
         self.defaults.at_start(chose_devices, self.fixes.applied.fixes, afterwards)
         self.fixes.at_start(afterwards)
-        cell = self._cells.current()
-        if cell:  # only now is it known whether a memory limit holds
-            self._recording.note(cell)
+        self.observer.note(self._cells.current())  # only now is it known whether a memory limit holds
 
     def _diagnose(self, **options: Any) -> Diagnosis:
-        return self.responder.check(self._recording.whole_log(), self.observer.pinned.mb(), **options)
+        return self.responder.check(self.observer.whole_log(), self.observer.pinned.mb(), **options)

@@ -66,7 +66,7 @@ def match(folder: str, notebook: Identity, saved_cells: Callable[[], tuple[str, 
         return not set(owner.cells).isdisjoint((*notebook.cells, *saved_cells()))
 
     if owner.file and owner.file == notebook.file:
-        is_same = ipynb.is_never_reused(owner.file) or not owner.cells or shares_cells()
+        is_same = places.is_never_reused(owner.file) or not owner.cells or shares_cells()
         return Match.FILE if is_same else Match.NONE
     if owner.path != notebook.path:
         return Match.NONE

@@ -5,39 +5,15 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import sys
-from contextlib import suppress
+
+from ..places import file_id
 
 _LARGEST = 64 << 20
 _MOST_CELLS = 200
-_FS_IOC_GETVERSION = 0x80087601
 
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.strip().encode(errors="replace")).hexdigest()[:24]
-
-
-def file_id(path: str) -> str:
-    """The same after a save, a rename, and a move within the file system. Empty if there is no such file.
-
-    It is "INODE:GENERATION", or the inode alone where the file system has no generations. An inode alone is given to
-    a new file as soon as the old one is deleted.
-    """
-    try:
-        with open(path, "rb") as file:
-            inode = os.fstat(file.fileno()).st_ino
-            if sys.platform == "linux":
-                import fcntl
-
-                with suppress(OSError):
-                    return f"{inode}:{fcntl.ioctl(file, _FS_IOC_GETVERSION, bytes(8)).hex()}"
-    except (OSError, ValueError):
-        return ""
-    return str(inode or "")
-
-
-def is_never_reused(id: str) -> bool:
-    return ":" in id
 
 
 def cells_of(path: str) -> tuple[str, ...]:

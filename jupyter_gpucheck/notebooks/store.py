@@ -8,41 +8,33 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from typing import Any, Callable, Mapping, Protocol, TypeVar
+from typing import Any, Callable, Mapping, TypeVar
 
 from .. import files, places
 from . import identity, ipynb
 from .identity import Identity
+from .tracker import Tracker
 
 Record = TypeVar("Record")
 FIX_PREFIX = "fix-"
-_FALLBACK_PREFIX = "notebook-"
-
-
-class Owner(Protocol):
-    def identity(self) -> Identity: ...
-
-    def best_of(self, folders: list[str]) -> list[str]:
-        """Those that belong to it, the surest first."""
 
 
 class Store:
-    def __init__(self, owner: Owner, complain: Callable[[str], None]) -> None:
+    def __init__(self, owner: Tracker, complain: Callable[[str], None]) -> None:
         self._owner, self._complain = owner, complain
         self._key = ""
 
     def exists(self) -> bool:
         """Finding the notebook's folder also marks it with the notebook's present name."""
         if not self._key:
-            folders = [*places.paths_in(places.data_home()), *places.temporary_folders(_FALLBACK_PREFIX)]
-            for folder in self._owner.best_of(folders)[:1]:
-                self._key = os.path.basename(folder).replace(_FALLBACK_PREFIX, "")
+            for folder in self._owner.own(places.notebook_folders())[:1]:
+                self._key = os.path.basename(folder).replace(places.FALLBACK_PREFIX, "")
                 with suppress(OSError):
                     identity.write(folder, self._owner.identity())
         return bool(self._key)
 
-    def has_any(self, prefix: str) -> bool:
-        return self.exists() and any(places.paths_in(os.path.dirname(path), prefix) for path in self._paths(prefix))
+    def has_fixes(self) -> bool:
+        return self.exists() and any(places.paths_in(folder, FIX_PREFIX) for folder in self._folders())
 
     def read(self, name: str, parse: Callable[[dict[str, Any]], Record]) -> Record | None:
         """`parse` may raise `files.Damaged`. Such a file is named, and left alone."""
@@ -78,10 +70,13 @@ class Store:
                 os.unlink(path)
 
     def _paths(self, name: str) -> list[str]:
+        return [os.path.join(folder, name) for folder in self._folders()]
+
+    def _folders(self) -> list[str]:
         folders = [os.path.join(places.data_home(), self._key)]
         with suppress(OSError):
-            folders.append(os.path.join(places.temporary_home(), _FALLBACK_PREFIX + self._key))
-        return [os.path.join(folder, name) for folder in folders]
+            folders.append(os.path.join(places.temporary_home(), places.FALLBACK_PREFIX + self._key))
+        return folders
 
 
 def _write(path: str, fields: Mapping[str, Any], owner: Identity) -> None:

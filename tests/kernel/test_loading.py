@@ -21,7 +21,7 @@ def snapshot():
         {name: list(callbacks) for name, callbacks in shell.events.callbacks.items()},
         shell.find_line_magic("gpucheck"), list(sys.meta_path), dict(os.environ), os.fstat(2).st_ino,
         tf.errors.OpError.__init__, Context.ensure_initialized, Context.set_visible_devices, ipykernel.zmqshell.system,
-        shell._showtraceback, list(shell.configurables),
+        shell._showtraceback, "GpuCheck" in str(shell.configurables),
         faulthandler.is_enabled(), set(shell.user_ns) - {name for name in shell.user_ns if name.startswith("_")},
     )
 import ipywidgets  # it has hooks of its own

@@ -9,17 +9,18 @@ from jupyter_gpucheck.notebooks.store import Store
 def notebook_at(path, kernel=None, running_cell=None):
     """As a kernel that was started for that file sees it. `kernel` is a number that stands for its id."""
     connection = f"/run/kernel-{kernel:036d}.json" if kernel else ""
-    application = SimpleNamespace(connection_file=connection)
-    notebook = Notebook(
-        SimpleNamespace(kernel=SimpleNamespace(parent=application), user_ns={"__vsc_ipynb_file__": path})
+    shell = SimpleNamespace(
+        kernel=SimpleNamespace(parent=SimpleNamespace(connection_file=connection)),
+        user_ns={"__vsc_ipynb_file__": path},
+        parent_header={"metadata": {"cellId": running_cell}},
     )
-    notebook.note_cell(running_cell)
-    notebook.locate()
+    notebook = Notebook(shell)
+    notebook.take_hold()
     return notebook
 
 
-def store_of(path="/work.ipynb", kernel=None):
+def store_of(path="/work.ipynb", kernel=None, running_cell=None):
     complaints = []
-    store = Store(notebook_at(path, kernel), complaints.append)
+    store = Store(notebook_at(path, kernel, running_cell).tracker, complaints.append)
     store.complaints = complaints
     return store

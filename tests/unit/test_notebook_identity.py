@@ -5,16 +5,15 @@ import shutil
 
 import pytest
 
-from jupyter_gpucheck.notebooks import ipynb
-from jupyter_gpucheck.notebooks.store import Store
+from jupyter_gpucheck import places
 
-from ..support.in_process import notebook_at, store_of
+from ..support.in_process import store_of
 
 
 @pytest.fixture(autouse=True, params=["with generations", "with inodes alone"])
 def file_system(request, monkeypatch):
     if request.param == "with inodes alone":
-        monkeypatch.setattr(ipynb, "_FS_IOC_GETVERSION", 0)
+        monkeypatch.setattr(places, "_FS_IOC_GETVERSION", 0)
 
 
 def save(path, *ids):
@@ -79,7 +78,7 @@ def test_a_kernel_keeps_track_of_its_notebook_while_another_takes_its_name(tmp_p
 
 def test_a_notebook_that_was_renamed_before_gpucheck_was_loaded_is_found_by_its_cells(tmp_path):
     renamed, successor = save(tmp_path / "mnist.ipynb", "first-cell"), save(tmp_path / "Untitled.ipynb", "another")
-    Store(notebook_at(successor, kernel=1, running_cell="first-cell"), print).write("mark.json", {})
+    store_of(successor, kernel=1, running_cell="first-cell").write("mark.json", {})
     assert (has_mark(successor, 2), has_mark(renamed, 3)) == (False, True)
 
 

@@ -11,7 +11,6 @@ from threading import get_ident
 from typing import Any, Callable
 
 from ...places import absolute
-from ..cell_run import Command
 from ..cells import OpenCell
 from ..guard import patch
 
@@ -37,6 +36,8 @@ def watch_commands(undo: ExitStack, current_cell: Callable[[], OpenCell | None])
         finally:
             sys.stdout, sys.stderr = streams
         if status:
+            from ..cell_run import Command
+
             output = "".join((*copy.start, *copy.end))
             cell.failed_command = Command(line=line, output=output, folder=absolute(os.curdir), started=started)
         return status

@@ -18,6 +18,7 @@ from ...evidence.subject import read_text
 from ...notebooks.identity import Identity
 from ...probes.runner import DETACHED
 from ..cell_run import Log
+from ..cells import OpenCell
 from . import folder, tee
 
 _PATIENCE = 5.0
@@ -50,11 +51,14 @@ class Recorder:
         }
         self._constants = json.dumps(constants)[1:-1]
 
-    def note_cell(self, source: str, number: int | None, log_start: int, fixes: list[str]) -> None:
-        """Every cell pays for this, so it is one write. Only the file's first line counts, and nothing is cut off."""
+    def note_cell(self, cell: OpenCell, log_start: int, fixes: list[str]) -> None:
+        """Every cell pays for this, so it is one write. Only the file's first line counts, and nothing is cut off.
+
+        If the kernel dies, the next one reads the log from `log_start` on. `fixes` are the ids of those in effect.
+        """
         line = (
-            f'{{{self._constants}, "log_start": {log_start}, "number": {number or 0}, '
-            f'"fixes": {json.dumps(fixes) if fixes else "[]"}, "cell": {_quote(source)}}}\n'
+            f'{{{self._constants}, "log_start": {log_start}, "number": {cell.number or 0}, '
+            f'"fixes": {json.dumps(fixes) if fixes else "[]"}, "cell": {_quote(cell.source)}}}\n'
         )
         with self._lock:
             try:

@@ -13,14 +13,14 @@ from .tensors import bytes_of, tensors_in
 class PinnedTensors:
     def __init__(self, shell: Any) -> None:
         self._shell = shell
-        self._tensors: list[tuple[weakref.ref[Any], int]] = []  # each with its bytes
+        self.tensors: list[tuple[weakref.ref[Any], int]] = []  # each with its bytes
 
     def mb(self) -> int:
         """Of those that nothing has freed since."""
-        return sum(size for tensor, size in self._tensors if tensor() is not None) // runtime.MB if self._tensors else 0
+        return sum(size for tensor, size in self.tensors if tensor() is not None) // runtime.MB
 
     def note(self, error: BaseException) -> None:
-        self._tensors = []
+        self.tensors = []
         if not runtime.memory_mb()[0]:
             return
         frames = [frame for frame in frames_of(error) if frame.f_locals is not frame.f_globals]
@@ -28,4 +28,4 @@ class PinnedTensors:
         if held:
             owned = {id(each) for value in list(self._shell.user_ns.values()) for each in tensors_in(value)}
             pinned = [each for key, each in held.items() if key not in owned and "GPU" in each.device]
-            self._tensors = [(weakref.ref(each), bytes_of(each)) for each in pinned]
+            self.tensors = [(weakref.ref(each), bytes_of(each)) for each in pinned]
