@@ -13,6 +13,7 @@ from . import debug
 from ._version import __version__
 
 if TYPE_CHECKING:
+    from .probes.gpus import Reading
     from .report import Report
 
 _STATUS = {"ok": 0, "not-gpu": 0, "problem": 1, "unknown": 1}
@@ -78,6 +79,16 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _check(options: argparse.Namespace) -> Report:
+    from .evidence.subject import child_of_this_process
+    from .probes.gpus import Reading
+    from .probes.runner import Cancellation
+
+    # NVML is slow to start, so it does that while the rest is imported.
+    with Reading(child_of_this_process(), Cancellation()) as reading:
+        return _check_with(reading, options)
+
+
+def _check_with(reading: Reading, options: argparse.Namespace) -> Report:
     from . import settings as configuration
     from .evidence import subject as subjects
     from .pipeline.checks import LABELS
@@ -100,6 +111,7 @@ def _check(options: argparse.Namespace) -> Report:
             subject,
             settings,
             progress=lambda evidence, running: _progress(f"Checking: {LABELS[running]}"),
+            reading=reading,
             for_sharing=options.format is not None or not _is_own_terminal(),
         )
     finally:

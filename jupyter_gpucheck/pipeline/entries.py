@@ -9,6 +9,7 @@ from ..evidence import log, pasted
 from ..evidence.records import Evidence
 from ..evidence.sharing import redacted
 from ..evidence.subject import Subject
+from ..probes.gpus import Reading
 from ..redact import Redactor, printable
 from ..report import Report
 from .assemble import assemble
@@ -24,11 +25,12 @@ def check_machine(
     settings: GpuCheck,
     progress: Progress = lambda evidence, running: None,
     evidence: Evidence | None = None,
+    reading: Reading | None = None,
     for_sharing: bool = True,
 ) -> Report:
     work = Investigation(subject, settings, evidence, progress)
     try:
-        found = climb(work)
+        found = climb(work, reading)
     finally:
         work.cancel()
     return assemble(redacted(found, Redactor.for_this_machine()) if for_sharing else found, settings)

@@ -28,10 +28,13 @@ _OPERATION_FOR = {BLAS: "matmul", CUDNN: "conv", LAUNCH: "random", XLA: "xla"}
 _FREE_ON_IDLE_GPU_MB = 512
 
 
-def climb(work: Investigation) -> Evidence:
-    """Raises Cancelled if it is cancelled; `work.evidence` then has what was found. The caller ends its children."""
+def climb(work: Investigation, reading: Reading | None = None) -> Evidence:
+    """Raises Cancelled if it is cancelled; `work.evidence` then has what was found. The caller ends its children.
+
+    `reading` is one that the caller has started early.
+    """
     work.native()  # it starts up while the survey runs
-    _survey(work)
+    _survey(work, reading or Reading(work.subject, work.cancellation))
     case = work.case
     if not_covered(case):
         return work.evidence
@@ -50,9 +53,9 @@ def climb(work: Investigation) -> Evidence:
     return work.evidence
 
 
-def _survey(work: Investigation) -> None:
+def _survey(work: Investigation, reading: Reading) -> None:
     subject = work.subject
-    with Reading(subject, work.cancellation) as reading:
+    with reading:
         machine, installed = host.describe(subject), build.read(subject)
         work.spare_folders = libraries.spare_folders(subject, machine, work.settings.library_folders)
         work.learn(host=machine, build=installed, libraries=libraries.locate(subject, installed, work.spare_folders))
