@@ -34,6 +34,7 @@ def test_a_healthy_machine_gets_no_finding(site, environment, machine):
     assert report["checks"][-1]["text"] == "Convolution"
 
 
+@pytest.mark.slow
 def test_a_trial_on_an_idle_gpu_confirms_the_reservation_and_quick_never_imports_tensorflow(site):
     site.install(STARVED)
     finding = first(site.report())
@@ -47,6 +48,7 @@ def test_a_trial_on_an_idle_gpu_confirms_the_reservation_and_quick_never_imports
     assert "No TensorFlow operation was tried." in quick["notes"]
 
 
+@pytest.mark.slow
 def test_only_deep_compares_values_which_the_simulator_never_computes(site):
     report = site.report("--deep")
     assert causes(report) == ["hardware-fault"]

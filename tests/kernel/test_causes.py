@@ -6,6 +6,7 @@ from ..simulator import Gpu, Machine
 from ..support.site import causes, first
 from ..support.stories import COMPILED, CONVOLUTION, IMPORT, LISTING
 
+pytestmark = pytest.mark.slow
 RANDOM = f"{IMPORT}\ntf.random.uniform([4]).numpy()"
 PRODUCT = f"{IMPORT}\ntf.matmul(np.ones((4, 4), 'float32'), np.ones((4, 4), 'float32'))"
 DETERMINISTIC = f"""{IMPORT}

@@ -6,6 +6,7 @@ from ..support.site import causes, first, wait_until
 from ..support.stories import CONVOLUTION, FIT, HEALTHY_FOR_2_4, IMPORT, STARVED
 
 
+@pytest.mark.slow
 def test_the_card_comes_once_and_survives_a_new_connection_file(site, kernel_on):
     kernel = kernel_on(STARVED, notebook=None, load=False)
     as_vs_code = f"__vsc_ipynb_file__ = '{site.home}/work.ipynb'\n%load_ext gpucheck"
@@ -32,6 +33,7 @@ def test_where_gpucheck_loads_by_itself_the_first_cell_shows_it(site, kernel_on)
     assert not kernel.ok("2").cards
 
 
+@pytest.mark.slow
 def test_with_the_log_silenced_a_probe_has_to_show_it(kernel_on):
     kernel = kernel_on(STARVED, TF_CPP_MIN_LOG_LEVEL="3")
     kernel.die_of(FIT)
@@ -39,6 +41,7 @@ def test_with_the_log_silenced_a_probe_has_to_show_it(kernel_on):
     assert (finding["cause"], finding["fixes"][0]["trial"]) == ("memory-preallocated", "worked")
 
 
+@pytest.mark.slow
 def test_a_fix_that_was_active_at_the_death_has_failed(kernel_on):
     kernel = kernel_on(Machine(faults={"cudnnCreate": 4000}))
     kernel.die_of(FIT)
@@ -52,6 +55,7 @@ def test_a_fix_that_was_active_at_the_death_has_failed(kernel_on):
 CAUGHT = f"{IMPORT}\ntry: {CONVOLUTION.splitlines()[1]}\nexcept Exception: pass\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "death",
     ["import ctypes; ctypes.string_at(0)", "import os; os.kill(os.getpid(), 9)", "import os; os._exit(1)"],

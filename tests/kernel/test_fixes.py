@@ -21,6 +21,7 @@ def held_mb(site, kernel):
     return {int(path.suffix[1:]): int(path.read_text()) >> 20 for path in ledger if int(path.read_text())}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fix", "holds"),
     [
@@ -103,6 +104,7 @@ def test_xla_is_pointed_at_a_libdevice_that_lies_elsewhere(kernel_on, environmen
     assert kernel.ok(COMPILED).report["status"] == "ok"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("machine", "story", "fix"),
     [
@@ -134,6 +136,7 @@ def test_a_fix_reaches_a_script_without_a_restart(site, kernel_on):
     assert kernel.ok(command).report["tried"][0]["trial"] == "worked"
 
 
+@pytest.mark.slow
 def test_the_card_says_when_this_notebook_holds_what_the_script_needed(site, kernel_on):
     (site.home / "train.py").write_text(CONVOLUTION)
     kernel = kernel_on(Machine())
@@ -143,6 +146,7 @@ def test_the_card_says_when_this_notebook_holds_what_the_script_needed(site, ker
     assert report["summary"].startswith("This notebook holds")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("environment", "machine"), [("dev", Machine()), ("tf2.4", HEALTHY_FOR_2_4)])
 def test_the_admins_limit_holds_and_yields_to_the_users_own_call(site, kernel_on, environment, machine):
     kernel = kernel_on(machine, environment, GPUCHECK_MEMORY_LIMIT="2048")
@@ -162,6 +166,7 @@ def test_the_admins_growth_yields_to_the_users_own_call(site, kernel_on):
     assert held_mb(site, kernel)[0] > 6000
 
 
+@pytest.mark.slow
 def test_the_least_loaded_default_yields_to_the_users_own_choice(site, kernel_on):
     site.install(TWO_GPUS).hold_memory(3000, gpu=0)
     kernel = kernel_on(GPUCHECK_LEAST_LOADED_GPU="true")

@@ -54,6 +54,7 @@ def test_an_old_cudnn_is_named_with_its_file(site, kernel_on):
     assert "memory-growth" not in offered(report)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("machine", "cause"), [(STARVED, "memory-preallocated"), (OLD_CUDNN, "cudnn-version-mismatch")]
 )
@@ -66,6 +67,7 @@ def test_with_ample_room_the_reservation_comes_first_and_other_holders_second(si
     assert causes(fail(kernel_on())) == ["memory-preallocated", "memory-held-elsewhere"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fix", ["cpu-fallback", "memory-limit 4096"])
 def test_the_other_fixes_cure_it_too(kernel_on, fix):
     kernel = kernel_on(STARVED)
@@ -75,6 +77,7 @@ def test_the_other_fixes_cure_it_too(kernel_on, fix):
     assert kernel.ok(CONVOLUTION).report["tried"][0]["trial"] == "worked"
 
 
+@pytest.mark.slow
 def test_a_free_gpu_cures_a_taken_one(site, kernel_on):
     site.install(Machine(gpus=(Gpu(), Gpu(), Gpu()))).hold_memory(7000, gpu=0)
     site.hold_memory(2000, gpu=1)

@@ -1,3 +1,5 @@
+import pytest
+
 from ..simulator import Gpu, Machine
 from ..support.site import causes, end, first, fix_ids
 from ..support.stories import IMPORT, TOO_BIG
@@ -24,6 +26,7 @@ def test_tensors_that_an_old_traceback_pins_are_freed_without_a_restart(kernel_o
     assert kernel.value("next(waiting)") == "2"
 
 
+@pytest.mark.slow
 def test_a_variable_of_the_users_is_not_called_pinned(kernel_on):
     kernel = kernel_on(Machine())
     kernel.run(f"{FOUR_GB}\ndef train(data): raise ValueError\ntrain(big)")
@@ -32,6 +35,7 @@ def test_a_variable_of_the_users_is_not_called_pinned(kernel_on):
     assert "free-memory" not in fix_ids(first(report))
 
 
+@pytest.mark.slow
 def test_a_pool_that_was_stunted_at_the_start_is_not_blamed_on_the_work(site, kernel_on):
     holder = site.hold_memory(7401)  # TensorFlow 2.22 overruns a limit of an odd number of MB
     kernel = kernel_on()
@@ -44,6 +48,7 @@ def test_a_pool_that_was_stunted_at_the_start_is_not_blamed_on_the_work(site, ke
     kernel.ok(FOUR_GB)
 
 
+@pytest.mark.slow
 def test_a_host_process_id_is_never_taken_for_the_local_process_of_that_number(site, kernel_on):
     bystander = site.start("sleep", "600")
     holder = site.hold_memory(6000)

@@ -105,6 +105,7 @@ os.write(2, b'all done')"""
     assert "No algorithm worked" in "".join(kernel.run(CONVOLUTION).report["evidence"]["log"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("extension", [False, True])
 def test_tensorflow_may_be_imported_inside_somebody_elses_redirection(site, kernel_on, extension):
     kernel = kernel_on(STARVED)

@@ -22,6 +22,7 @@ def test_losing_the_gpu_is_said_once_with_its_cause(kernel_on, machine, variable
     assert not kernel.ok(LISTING).cards
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("machine", "code", "cause"),
     [
