@@ -29,6 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     if options.command and (options.depth or options.python):
         parser.error(f"--quick, --deep and --python do not go with {options.command}")
+    debug.write_to(os.environ.get("GPUCHECK_DEBUG_LOG", ""))  # only a check reads the other settings
     try:
         if options.command in ("enable", "disable"):
             return _switch(options)

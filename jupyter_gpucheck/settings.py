@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 from typing import Any, Iterator, Mapping, Optional, Tuple
 
-from traitlets import Bool, CFloat, CInt, Enum, TraitError, TraitType, Unicode, observe, validate
+from traitlets import Bool, Enum, Float, Int, TraitError, TraitType, Unicode, observe, validate
 from traitlets.config import Configurable
 from traitlets.config.loader import JSONFileConfigLoader, PyFileConfigLoader
 
@@ -31,12 +31,22 @@ class _Switch(Bool):  # type: ignore[type-arg]
         return super().validate(obj, self._WORDS.get(str(value).strip().lower(), value))
 
 
-class _Megabytes(CInt):  # type: ignore[type-arg]
+class _Megabytes(Int):  # type: ignore[type-arg]
     info_text = "a whole number of MB"
 
+    def validate(self, obj: Any, value: Any) -> Any:
+        if not str(value).strip().isdecimal():
+            self.error(obj, value)
+        return int(value)
 
-class _Seconds(CFloat):  # type: ignore[type-arg]
-    info_text = "a number of seconds"
+
+class _Seconds(Float):  # type: ignore[type-arg]
+    info_text = "a number of seconds between 0 and a day"
+
+    def validate(self, obj: Any, value: Any) -> Any:
+        if not (str(value).strip().replace(".", "", 1).isdecimal() and 0 < float(value) <= 86_400):
+            self.error(obj, value)
+        return float(value)
 
 
 class _Words(TraitType):  # type: ignore[type-arg]
@@ -56,7 +66,7 @@ def _switch(default: bool, help: str) -> Any:
 
 
 def _seconds(default: float, help: str) -> Any:
-    return _Seconds(default, min=0.001, max=86_400, help=help).tag(config=True)
+    return _Seconds(default, help=help).tag(config=True)
 
 
 def _words(separator: str, help: str) -> Any:
@@ -67,7 +77,7 @@ class GpuCheck(Configurable):
     """gpucheck's settings."""
 
     memory_growth = _switch(False, "TensorFlow takes GPU memory as it needs it.")
-    memory_limit = _Megabytes(0, min=0, help="TensorFlow takes at most this many MB of each GPU; 0 for no limit.").tag(
+    memory_limit = _Megabytes(0, help="TensorFlow takes at most this many MB of a GPU; 0 for no limit.").tag(
         config=True
     )
     least_loaded_gpu = _switch(False, "TensorFlow uses only the granted GPU with the most free memory.")

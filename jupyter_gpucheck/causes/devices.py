@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..evidence import visibility
 from ..evidence.topics import ANY_WORK, LAUNCH, MEMORY, NO_GPU
+from ..fixes.kinds.devices import CpuFallback
 from ..report import Confidence, Fix
 from ..words import count, listing
 from . import advice, budget, offers, symptoms
@@ -147,7 +148,7 @@ def _hidden_by_the_log(case: Case) -> Answer:
 
 
 def _chose_cpu(case: Case) -> bool:
-    return "cpu-fallback" in case.evidence.active
+    return CpuFallback.id in case.evidence.active
 
 
 def _unhide(case: Case, value: str | None) -> Fix:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .. import versions
 from ..evidence.topics import ANY_WORK, CUDNN, LAUNCH
+from ..fixes.kinds.memory import MemoryGrowth
 from ..report import Confidence, Fix
 from . import advice, offers, symptoms, tables
 from .case import Case
@@ -145,7 +146,7 @@ def _bug_of_an_unknown_driver(case: Case) -> Verdict:
 
 
 def _bug_of_465(case: Case) -> Verdict:
-    memory_is_innocent = case.runtime.growth or "memory-growth" in case.evidence.failed_here
+    memory_is_innocent = case.runtime.growth or MemoryGrowth.id in case.evidence.failed_here
     return Verdict(
         confidence="likely" if memory_is_innocent else "possible",
         title=f"Driver {case.driver_version} is reported to break recurrent layers under WSL2",

@@ -7,6 +7,7 @@ from typing import Iterable, NamedTuple, Optional
 from .. import debug
 from ..evidence.messages import Role
 from ..evidence.topics import GPU
+from ..fixes.kinds.devices import CpuFallback
 from ..report import Finding, Fix, RuledOut, Status
 from . import advice, offers, symptoms
 from .case import Case
@@ -79,7 +80,7 @@ def _failed_otherwise(case: Case) -> bool:
 
 def _has_loose_end(case: Case) -> bool:
     """Something is wrong, although nothing raised."""
-    if "cpu-fallback" in case.evidence.active:
+    if CpuFallback.id in case.evidence.active:
         return False
     silent = any(probe.broke or probe.outcome == "timed-out" for probe in case.evidence.probes if probe.name != "nvml")
     return silent or (case.tensorflow_has_gpu is False and (case.live or bool(case.saw(symptoms.CUINIT_FAILED))))

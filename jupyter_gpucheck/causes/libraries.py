@@ -9,6 +9,7 @@ from .. import versions
 from ..evidence.answers import TrialAnswer
 from ..evidence.records import Library
 from ..evidence.topics import ANY_WORK, CUDNN, NO_GPU
+from ..fixes.kinds.library_path import LibraryPath
 from ..paths_in_code import HOME, HUB_USER, USER, imports_for, python_path, shell_path
 from ..report import Fix
 from ..words import listing
@@ -190,9 +191,9 @@ def _stranded_on_disk(case: Case) -> Answer:
     stranded = [library for library in unloadable(case) if library.copies]
     if not stranded:
         return None
-    paths = case.probe("library-path").answer(TrialAnswer).paths or [library.copies[0] for library in stranded]
+    paths = case.probe(LibraryPath.id).answer(TrialAnswer).paths or [library.copies[0] for library in stranded]
     folders = list(dict.fromkeys(map(os.path.dirname, paths)))
-    work = case.passed("library-path")
+    work = case.passed(LibraryPath.id)
     return Verdict(
         confidence="confirmed" if work else "likely",
         title=f"{_names(stranded)} {'is' if len(stranded) == 1 else 'are'} installed where TensorFlow does not look",

@@ -7,7 +7,7 @@ from typing import Dict, Optional, Tuple
 from msgspec import Struct
 
 
-class Answer(Struct, frozen=True, omit_defaults=True):
+class ProbeAnswer(Struct, frozen=True, omit_defaults=True):
     pass
 
 
@@ -25,7 +25,7 @@ class NvmlGpu(Struct, frozen=True):
     processes: Tuple[Tuple[int, Optional[int]], ...] = ()  # each one's id and MB
 
 
-class NvmlAnswer(Answer, frozen=True):
+class NvmlAnswer(ProbeAnswer, frozen=True):
     """It names other users' processes, so it is never kept as evidence."""
 
     version: Optional[str] = None
@@ -38,23 +38,23 @@ class CudaDevice(Struct, frozen=True):
     capability: str
 
 
-class DriverAnswer(Answer, frozen=True):
+class DriverAnswer(ProbeAnswer, frozen=True):
     cuda: int = 0  # the newest that the driver knows, as 12050 for 12.5
     devices: Tuple[CudaDevice, ...] = ()
 
 
-class LibrariesAnswer(Answer, frozen=True):
+class LibrariesAnswer(ProbeAnswer, frozen=True):
     errors: Optional[Dict[str, str]] = None  # the loader's, by library; None if the probe did not get that far
     cudnn: int = 0
     cudart: int = 0
 
 
-class CompilerAnswer(Answer, frozen=True):
+class CompilerAnswer(ProbeAnswer, frozen=True):
     libdevice: bool = False
     ptxas: Tuple[str, ...] = ()  # the version of each one that was run; empty for one that does not run
 
 
-class ComputeAnswer(Answer, frozen=True):
+class ComputeAnswer(ProbeAnswer, frozen=True):
     right: Optional[bool] = None  # None unless the values were compared
 
 
@@ -63,17 +63,17 @@ class ContextAnswer(ComputeAnswer, frozen=True):
     total_mb: Optional[int] = None
 
 
-class TensorFlowAnswer(Answer, frozen=True):
+class TensorFlowAnswer(ProbeAnswer, frozen=True):
     version: str = ""
     gpus: int = 0
 
 
-class TrialAnswer(Answer, frozen=True):
+class TrialAnswer(ProbeAnswer, frozen=True):
     paths: Tuple[str, ...] = ()  # those with which the fix worked
 
 
 OPERATIONS = ("matmul", "conv", "rnn", "random", "xla")
-_TYPES: dict[str, type[Answer]] = {
+_TYPES: dict[str, type[ProbeAnswer]] = {
     "nvml": NvmlAnswer,
     "driver": DriverAnswer,
     "libraries": LibrariesAnswer,
@@ -84,6 +84,6 @@ _TYPES: dict[str, type[Answer]] = {
 }
 
 
-def type_for(probe: str) -> type[Answer]:
+def type_for(probe: str) -> type[ProbeAnswer]:
     """A probe of any other name is a trial, and has its fix's id."""
     return _TYPES.get(probe, TrialAnswer)

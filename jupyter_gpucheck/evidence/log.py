@@ -47,6 +47,8 @@ _PREFIX = re.compile(
     ){1,3}""",
     re.VERBOSE,
 )
+# The prefixes of TensorFlow's own log. Any other line may be the user's: a traceback with its source, or a print.
+_NATIVE_LINE = re.compile(r"(?m)^(?:[IWEF]\d{4} [\d:.]+ +\d+|[\d :.-]{19,30}: [IWEF]) \S+\.(?:cc|h|cpp):\d+\] .*")
 _LETTERS_ONLY = bytes(byte if 97 <= byte <= 122 else 32 for byte in range(256))
 
 
@@ -70,6 +72,10 @@ def scan(chunks: Iterable[bytes], messages: Iterable[Message], source: Source = 
 def scan_text(text: str, messages: Iterable[Message], source: Source = "log") -> tuple[Sighting, ...]:
     pieces = (text[start : start + _WINDOW].encode(errors="replace") for start in range(0, len(text), _WINDOW))
     return scan(pieces, messages, source)
+
+
+def native_lines(text: str) -> list[str]:
+    return _NATIVE_LINE.findall(text)
 
 
 def _windows(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, range]]:

@@ -15,8 +15,6 @@ _SAMPLE = 1 << 16
 # Parsed JSON takes several times its size. A larger notebook is still read, as a stream of text.
 _LARGEST_DOCUMENT = 8 << 20
 _CONTAINERS = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "zip", b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG", b"%PDF": "PDF"}
-# A crash, or the rotation of a log, leaves runs of NULs in real text.
-_LEADING_NULS = re.compile(rb"\A\0{64,}(?=[^\0])")
 _USUAL_CONTROLS = re.compile(r"[\s\a\b\x1b]")
 _NOTEBOOK_START = re.compile(rb'\{\s*"cells":')
 _IMAGE_DATA = re.compile(rb'(?:(?<=")|\A)[A-Za-z0-9+/]{4096,}')  # most of a large notebook
@@ -46,19 +44,23 @@ def read(stream: IO[bytes]) -> Pasted:
 
 
 def _as_utf8(stream: IO[bytes]) -> Iterator[bytes]:
-    """What is not Unicode is dropped, which costs a legacy code page nothing: every known message is ASCII."""
-    head = _LEADING_NULS.sub(b"\n", stream.read(_CHUNK))
+    """What is not Unicode is dropped, which costs a legacy code page nothing: every known message is ASCII.
+
+    So are NULs. A crash or the rotation of a log leaves them, and so does PowerShell's >>, which appends UTF-16.
+    """
+    head = stream.read(_CHUNK)
     for signature, kind in _CONTAINERS.items():
         if head.startswith(signature):
             raise Unreadable(f"is a {kind} file, not text")
     chunks = itertools.chain([head], iter(lambda: stream.read(_CHUNK), b""))
-    texts = codecs.iterdecode(chunks, json.detect_encoding(head), "ignore")
-    first = next(texts, "")
-    sample = re.sub(r"\0{64,}", "\0", first[:_SAMPLE])
-    if sum(not each.isprintable() for each in _USUAL_CONTROLS.sub("", sample)) > 0.05 * len(sample):
+    encoding = "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    texts = (text.replace("\0", "") for text in codecs.iterdecode(chunks, encoding, "ignore"))
+    first = next(filter(None, texts), "")
+    sample = first[:_SAMPLE]
+    unprintable = sum(not each.isprintable() for each in _USUAL_CONTROLS.sub("", sample))
+    if unprintable > 0.05 * len(sample) or (not first and b"\0" in head):
         raise Unreadable("is binary, not text")
-    # PowerShell's >> appends UTF-16 to a file in any encoding.
-    yield from (text.replace("\0", "").encode() for text in itertools.chain([first], texts))
+    yield from (text.encode() for text in itertools.chain([first], texts))
 
 
 def _document(data: bytes) -> Pasted:

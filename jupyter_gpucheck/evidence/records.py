@@ -7,13 +7,13 @@ from typing import Any, Dict, Literal, Optional, Tuple, TypeVar
 import msgspec
 from msgspec import Struct
 
-from ..report import Attempt, Report
+from ..report import Attempt
 from . import answers
 
 Outcome = Literal["passed", "failed", "crashed", "timed-out", "skipped", "unknown"]
 Source = Literal["log", "earlier", "probe"]
 Route = Literal["", "PATH", "LD_LIBRARY_PATH"]
-AnswerType = TypeVar("AnswerType", bound=answers.Answer)
+AnswerType = TypeVar("AnswerType", bound=answers.ProbeAnswer)
 
 
 class Sighting(Struct, frozen=True):
@@ -139,7 +139,7 @@ class Probe(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         """Data that comes from a child or from a saved report gets its type here."""
-        if not isinstance(self.data, answers.Answer):
+        if not isinstance(self.data, answers.ProbeAnswer):
             msgspec.structs.force_setattr(self, "data", msgspec.convert(self.data or {}, answers.type_for(self.name)))
 
     def answer(self, kind: type[AnswerType]) -> AnswerType:
@@ -169,7 +169,3 @@ class Evidence(Struct, frozen=True):
     def probe(self, name: str) -> Probe:
         """The last of that name. One that did not run counts as skipped."""
         return next((each for each in reversed(self.probes) if each.name == name), Probe(name, "skipped"))
-
-
-def evidence_of(report: Report | None) -> Evidence:
-    return msgspec.convert(report.evidence, Evidence) if report else Evidence()

@@ -41,7 +41,8 @@ class AppliedFixes:
         fix.check()
         displaced = [each for each in self.fixes if each.id in (fix.id, *rivals)]
         # They go first, since a rival may have set the same variable.
-        lingering = [each for each in displaced if not self.revert(each.id) and each.id != fix.id]
+        has_ended = {each.id: self.revert(each.id) for each in displaced}
+        lingering = [id for id in has_ended if id != fix.id and not has_ended[id]]
         try:
             effect = self._apply(fix, timeout)
             yield effect._replace(in_time=effect.in_time and not lingering)

@@ -10,7 +10,7 @@ from ..evidence.records import Evidence
 from ..fixes.applied import Effect
 from ..fixes.base import AutomaticFix, Refused, Request
 from ..fixes.registry import fix_named
-from ..report import Fix, Loss
+from ..report import Fix
 from ..settings import GpuCheck
 from ..words import listing
 from .diagnoses import Diagnoses, Diagnosis
@@ -73,9 +73,6 @@ class KernelActions:
         fix = self._fixes.known(id)
         return fix.code() if fix else ""
 
-    def losses(self) -> tuple[Loss, ...]:
-        return losses(self._shell)
-
     def _apply(self, id: str, value: str) -> Outcome:
         kind = fix_named(id)
         self._fixes.check_allowed(id)
@@ -99,7 +96,7 @@ class KernelActions:
         if effect.in_time or (case.failure_kind == "script" and offer and not offer.needs_restart):
             next_step = " Run the cell again, and gpucheck checks the result." if case.topics else ""
             return Outcome(f"From now on, {fix.state()}.{next_step}")
-        large = listing(f"{loss.name} (keep it with {loss.keep})" for loss in self.losses())
+        large = listing(f"{loss.name} (keep it with {loss.keep})" for loss in losses(self._shell))
         lost = f"your variables, among them {large}" if large else "your variables"
         return Outcome(
             f"After a restart, {fix.state()}. Restart the kernel and run the cells again; gpucheck checks the result."

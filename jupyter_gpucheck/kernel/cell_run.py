@@ -48,6 +48,7 @@ class CellRun(NamedTuple):
     caught_uncounted: bool = False  # there were too many different ones to keep
     log: Log = Log()  # empty after a quiet cell that passed
     ran_commands: bool = False
+    called_gpucheck: bool = False  # it loaded gpucheck, or used its magic
     failed_command: Command | None = None
     listed_gpus_first: bool = False  # TensorFlow had not looked for its GPUs before
     pinned_mb: int = 0  # what an earlier error's traceback held of the GPU's memory as the cell began

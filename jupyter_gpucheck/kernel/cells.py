@@ -29,6 +29,7 @@ class OpenCell:
     caught: dict[tuple[str, str], int] | None = None  # by the error's kind and message
     caught_uncounted = False
     ran_commands = False
+    called_gpucheck = False
     failed_command: Command | None = None
 
     def __init__(self, info: Any) -> None:

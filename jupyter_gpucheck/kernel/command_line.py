@@ -8,21 +8,25 @@ import re
 import shlex
 import shutil
 import sys
+from contextlib import suppress
 from typing import Iterator, Mapping, NamedTuple
 
 # These run no TensorFlow. If they print its messages, they are quoting.
 _PASSIVE = re.compile(
     r"z?(?:cat|[ef]?grep|diff|cmp|less|more)|head|tail|tac|rg|ag|sed|g?awk|cut|sort|uniq|wc|tr|comm|strings|jq|tee"
-    r"|echo|printf|true|false|exit|test|\[|sleep|ls|find|mkdir|rm|cp|mv|touch|chmod|tar|unzip|wget|curl|git|pip[\d.]*"
-    r"|journalctl|dmesg|nvidia-smi|set|type|findstr|fc"
+    r"|echo|printf|true|false|exit|test|\[|sleep|ls|find|git|journalctl|dmesg|type|findstr|fc|for|done|fi|}"
 )
-_WRAPPERS = ("env", "export", "time", "timeout", "nohup", "nice", "stdbuf", "exec", "command")
+# These run the command that follows them, here.
+_WRAPPERS = re.compile(
+    r"env|export|time|timeout|nohup|nice|ionice|stdbuf|exec|command|sudo|taskset|numactl|xargs|do|if|then|else|!|{"
+)
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh")
 # In a shell script, these mean another machine or another environment.
 _LEADS_AWAY = re.compile(
     r"\b(?:srun|sbatch|salloc|qsub|bsub|ssh|mpirun|mpiexec|docker|podman|singularity|apptainer|enroot|kubectl|gcloud"
     r"|wsl|conda|mamba|micromamba|activate|module|uv|poetry|pixi)\b"
 )
+_WORD_OR_OPERATOR = re.compile(r"""((?:"[^"]*"|'[^']*'|\$\([^)]*\)|`[^`]*`|\\.|[^\s;&|()<>"'])+)|([;&|()<>\n]+)""")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _PYTHON = re.compile(r"python[\d.]*t?(?:\.exe)?", re.IGNORECASE)
 _EXECUTABLE_FORMATS = (b"\x7fELF", b"MZ")
@@ -54,22 +58,26 @@ class _Step(NamedTuple):
 
 
 def read(line: str, folder: str) -> Launch:
-    try:
-        steps = list(_steps(line, folder, {}))
-    except ValueError:  # a quote that is never closed
-        return Launch(program="The shell")
+    steps = list(_steps(line, folder, {}))
     passive = [step for step in steps if _PASSIVE.fullmatch(step.name)]
     quoted = tuple(path for step in passive for word in step.words[1:] for path in glob.glob(step.path(word)))
-    launches = [Launch(step.name, _interpreter(step), quoted) for step in steps if step not in passive]
-    # One step that is not understood can change what all the others mean, as `source activate` does.
-    return next((each for each in launches if each.interpreter is None), launches[-1] if launches else Launch())
+    active = [step for step in steps if step not in passive]
+    # One such step changes what all the others mean, as `source activate` does.
+    away = [step for step in active if _leads_away(step)]
+    known = [step for step in active if _interpreter(step)]
+    step = next(iter(away or known[::-1] or active), None)
+    if step is None:
+        return Launch()
+    # Any other word could be the user's data, which a report must not hold.
+    program = step.name if _find(step.words[0], step) else "The shell"
+    return Launch(program=program, interpreter=None if away else _interpreter(step), quoted_files=quoted)
 
 
 def _steps(line: str, folder: str, exported: dict[str, str]) -> Iterator[_Step]:
     for words in _simple_commands(line):
         variables = dict(exported)
         is_export = words[0] == "export"
-        words = _without_prefixes(words, variables)
+        words = _without_prefixes(words, variables, folder)
         if is_export or not words:
             exported = variables
         elif words[0] == "cd":
@@ -82,50 +90,65 @@ def _steps(line: str, folder: str, exported: dict[str, str]) -> Iterator[_Step]:
 
 def _simple_commands(line: str) -> Iterator[list[str]]:
     """Without their redirections."""
-    lexer = shlex.shlex(line.replace("\n", ";"), posix=sys.platform != "win32", punctuation_chars=True)
-    lexer.whitespace_split = True
     words: list[str] = []
-    tokens = iter([*lexer, ";"])
-    for token in tokens:
-        if not token or token.strip(lexer.punctuation_chars):
-            words.append(os.path.expandvars(token.strip('"')))
-        elif "<" in token or ">" in token:
-            next(tokens, "")
-        elif words:
+    is_target = False
+    for word, operator in _WORD_OR_OPERATOR.findall(f"{line};"):
+        if word and not is_target:
+            words.append(os.path.expandvars(_unquoted(word)))
+        is_target = "<" in operator or ">" in operator
+        if operator and not is_target and words:
             yield words
             words = []
 
 
-def _without_prefixes(words: list[str], variables: dict[str, str]) -> list[str]:
-    """Drops wrappers with their options, and moves assignments into `variables`."""
+def _unquoted(word: str) -> str:
+    if sys.platform != "win32":  # there, a backslash is part of a path
+        with suppress(ValueError):
+            return " ".join(shlex.split(word))
+    return word.replace('"', "")
+
+
+def _without_prefixes(words: list[str], variables: dict[str, str], folder: str) -> list[str]:
+    """Drops wrappers with their own arguments, and moves assignments into `variables`."""
+    is_wrapped = False
     for position, word in enumerate(words):
         assignment = _ASSIGNMENT.fullmatch(word)
         if assignment:
             variables[assignment[1]] = assignment[2]
-        elif word not in _WRAPPERS and not (position and re.match(r"-|\d", word)):
+        elif _WRAPPERS.fullmatch(os.path.basename(word)):
+            is_wrapped = True
+        elif not is_wrapped or _LEADS_AWAY.fullmatch(word) or _find(word, _Step(words, folder, variables)):
             return words[position:]
     return []
 
 
+def _leads_away(step: _Step) -> bool:
+    if step.name in ("source", ".") or _LEADS_AWAY.fullmatch(step.name):
+        return True
+    return bool(_LEADS_AWAY.search(_shell_script(step)))
+
+
 def _interpreter(step: _Step) -> Interpreter | None:
     program = _find(step.words[0], step)
-    if _is_python(program):
-        return Interpreter(program, step.variables)
+    for python in (program, _runner_of(program, step)):
+        if _is_python(python):
+            return Interpreter(python, step.variables)
+    return Interpreter("", step.variables) if _shell_script(step) else None
+
+
+def _shell_script(step: _Step) -> str:
+    """Its text, if the step runs one."""
     if step.name in _SHELLS:
-        script = next((word for word in step.words[1:] if not word.startswith("-")), "")
-        return _behind_shell_script(_start_of(step.path(script)), step)
-    text = _start_of(program)
-    runner = _without_prefixes(text[2:].partition("\n")[0].replace("/usr/bin/env", "env").split(), {})
-    if not text.startswith("#!") or not runner or _LEADS_AWAY.fullmatch(step.name):
-        return None
-    if os.path.basename(runner[0]) in _SHELLS:
-        return _behind_shell_script(text, step)
-    python = _find(runner[0], step)
-    return Interpreter(python, step.variables) if _is_python(python) else None
+        return _start_of(step.path(next((word for word in step.words[1:] if not word.startswith("-")), "")))
+    program = _find(step.words[0], step)
+    return _start_of(program) if os.path.basename(_runner_of(program, step)) in _SHELLS else ""
 
 
-def _behind_shell_script(text: str, step: _Step) -> Interpreter | None:
-    return Interpreter("", step.variables) if text and not _LEADS_AWAY.search(text) else None
+def _runner_of(script: str, step: _Step) -> str:
+    """The program that it names after #!."""
+    first_line = _start_of(script).partition("\n")[0]
+    words = _without_prefixes(first_line[2:].split(), {}, step.folder) if first_line.startswith("#!") else []
+    return _find(words[0], step) if words else ""
 
 
 def _find(word: str, step: _Step) -> str:

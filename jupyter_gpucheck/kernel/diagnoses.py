@@ -10,9 +10,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Callable, Hashable, NamedTuple
 
+import msgspec
+
 from .. import debug, files
 from .._version import __version__
-from ..evidence.records import Evidence, evidence_of
+from ..evidence.log import native_lines
+from ..evidence.records import Evidence, Failure
 from ..evidence.sharing import redacted
 from ..evidence.subject import Subject
 from ..notebooks.store import Store
@@ -85,14 +88,15 @@ class Job:
 class Diagnoses:
     """Without a redactor, reports stay as they are."""
 
-    def __init__(self, store: Store, redactor: Redactor | None) -> None:
-        self._store, self._redactor = store, redactor
+    def __init__(self, store: Store, settings: GpuCheck, redactor: Redactor | None) -> None:
+        self._store, self._settings, self._redactor = store, settings, redactor
         self._lock = threading.Lock()
         self.job: Job | None = None
         self._latest: Diagnosis | None = None
 
-    def report_on(self, evidence: Evidence, settings: GpuCheck | None, complete: bool, running: str = "") -> Report:
-        return assemble(redacted(evidence, self._redactor) if self._redactor else evidence, settings, complete, running)
+    def report_on(self, evidence: Evidence, complete: bool, running: str = "") -> Report:
+        shown = redacted(evidence, self._redactor) if self._redactor else evidence
+        return assemble(shown, self._settings, complete, running)
 
     def start(self, task: Task) -> Job:
         self.stop()
@@ -101,7 +105,12 @@ class Diagnoses:
             job.gpu_use.cancel()
         with self._lock:
             self.job = job
-        threading.Thread(target=self._work, args=(job,), daemon=True, name="gpucheck-diagnosis").start()
+        try:
+            threading.Thread(target=self._work, args=(job,), daemon=True, name="gpucheck-diagnosis").start()
+        except BaseException:  # or all that follows would wait for it
+            job.cancel()
+            job.done.set()
+            raise
         return job
 
     def give_way(self) -> None:
@@ -173,7 +182,7 @@ class Diagnoses:
     def _diagnose(self, job: Job) -> Diagnosis:
         task = job.task
         evidence, cut_short, note = self._probe(job, task.subject) if task.subject else (task.evidence, False, "")
-        report = replace(self.report_on(evidence, task.settings, complete=True), losses=task.losses)
+        report = replace(self.report_on(evidence, complete=True), losses=task.losses)
         if note:
             report = replace(report, context=(*report.context, note))
             report = replace(report, status="unknown", summary=_UNFINISHED) if report.status == "ok" else report
@@ -186,7 +195,7 @@ class Diagnoses:
         task = job.task
 
         def progress(evidence: Evidence, running: str) -> None:
-            task.show(self.report_on(evidence, task.settings, complete=False, running=running))
+            task.show(self.report_on(evidence, complete=False, running=running))
 
         work = Investigation(subject(), task.settings, task.evidence, progress, job.cancellation, job.gpu_use)
         try:
@@ -203,14 +212,19 @@ class Diagnoses:
             report, cell = Report.from_dict(fields["report"]), str(fields["cell"])
             if "evidence" in fields:
                 return Diagnosis(report, files.convert(fields["evidence"], Evidence), cell)
-            return Diagnosis(self._redacted_anew(report), evidence_of(report), cell)
+            evidence = files.convert(report.evidence, Evidence)
+            return Diagnosis(self._redacted_anew(report, evidence), evidence, cell)
         except (KeyError, ValueError):
             raise files.Damaged("is damaged") from None
 
-    def _redacted_anew(self, report: Report) -> Report:
-        """Version 0.1 stored its report as it was before redaction, with the source of a cell that had died."""
+    def _redacted_anew(self, report: Report, evidence: Evidence) -> Report:
+        """Version 0.1 stored its report as it was before redaction, with whatever source the error had quoted."""
         if report.evidence:
-            anew = self.report_on(evidence_of(report), None, complete=True)
+            failure = evidence.failure
+            if failure and failure.kind == "exception":
+                failure = Failure("exception")
+            log = tuple(native_lines("\n".join(evidence.log)))
+            anew = self.report_on(msgspec.structs.replace(evidence, failure=failure, log=log), complete=True)
             return replace(anew, losses=report.losses, support_url=report.support_url, version=report.version)
         # It said that a fix had worked. That fix's code may name the home folder, which it expands from a tilde.
         redactor = self._redactor

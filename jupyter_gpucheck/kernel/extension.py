@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import settings
 from .capture.commands import watch_commands
-from .capture.recording import Recording
+from .capture.lifetime import Capture
 from .cells import CellWatch, OpenCell
 from .guard import guarded, raise_in_one_line, report_fault, tell
 from .imports import ImportWatch
@@ -31,6 +31,7 @@ def load(shell: Any) -> None:
         extension = extension_of(shell)
         # What a start-up file prints reaches no cell, and VS Code has not yet named the notebook.
         if getattr(shell, "parent_header", None) or shell.history_manager.input_hist_raw[1:]:
+            extension.note_request()
             extension.begin()
     except KeyboardInterrupt:
         raise_in_one_line()
@@ -59,7 +60,7 @@ class Extension:
         self._has_begun = self._has_tensorflow = False
         self._settings, self._warnings = settings.load(shell.config)
         self._notebook = Notebook(shell)
-        self.recording = Recording(self._notebook, self._settings)
+        self._capture = Capture(self._notebook, self._settings)
         self._cells = CellWatch(shell, undo, on_start=self._before_cell, on_end=self._after_cell)
         watch_commands(undo, self._cells.current)
         undo.callback(ImportWatch(self._before_import, self._after_import).close)
@@ -81,7 +82,7 @@ class Extension:
                 settings=self._settings,
                 store=self._notebook.store,
                 cells=self._cells,
-                recording=self.recording,
+                capture=self._capture,
                 undo=self._undo,
             )
         return self._services
@@ -98,13 +99,18 @@ class Extension:
             self.services.defaults.update_growth()
         if self._notebook.has_fixes():
             self.services.fixes.resume()
-        failure = self.recording.last_death(consume=True)
+        failure = self._capture.take_last_death()
         if "tensorflow" in sys.modules:
             self._before_import()
             self._after_import()
             failure = self.services.observer.failure_before_loading() or failure
         if failure:
             self.services.responder.after_cell(failure)
+
+    def note_request(self) -> None:
+        cell = self._cells.current()
+        if cell:
+            cell.called_gpucheck = True
 
     def close(self) -> None:
         atexit.unregister(self._release)
@@ -115,7 +121,7 @@ class Extension:
     def _release(self) -> None:
         """At exit too. The buttons stay, since the lab extension's work with any kernel."""
         if os.getpid() == self._pid:  # not in a forked worker
-            self.recording.close()
+            self._capture.close()
             if self._services:
                 self._services.diagnoses.stop()
 
@@ -125,6 +131,7 @@ class Extension:
             from .ui import magic
 
             self.begin()
+            self.note_request()
             magic.run(self.services.actions, line)
         except KeyboardInterrupt:
             raise_in_one_line()
@@ -141,7 +148,7 @@ class Extension:
         if self._services or cell.failed_command:
             self.services.after_cell(cell)
         else:
-            self.recording.between_cells()
+            self._capture.between_cells()
 
     @guarded
     def _before_import(self) -> None:

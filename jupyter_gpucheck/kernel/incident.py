@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from typing import Callable, Iterable, NamedTuple
 
 from ..causes import MESSAGES
-from ..evidence.log import scan_text
+from ..evidence.log import native_lines, scan_text
 from ..evidence.messages import Role
 from ..evidence.records import Evidence, Failure, Sighting
 from ..evidence.topics import LASTING
@@ -15,8 +14,6 @@ from .cell_run import Log
 from .command_line import Interpreter
 
 _LOG_LINES = 40
-# The prefixes of TensorFlow's own log. Any other line may be the user's: a traceback with its source, or a print.
-_NATIVE_LINE = re.compile(r"(?m)^(?:[IWEF]\d{4} [\d:.]+ +\d+|[\d :.-]{19,30}: [IWEF]) \S+\.(?:cc|h|cpp):\d+\] .*")
 
 
 class Incident(NamedTuple):
@@ -40,7 +37,7 @@ def evidence_from(log: Log, failure: Failure | None, sightings: tuple[Sighting, 
     unique: dict[tuple[str, str], Sighting] = {}
     for each in (*sightings, *scan(log.current), *relevant):
         unique.setdefault((each.id, each.quote), each)
-    lines = _NATIVE_LINE.findall((log.earlier + log.current)[-20_000:])[-_LOG_LINES:]
+    lines = native_lines((log.earlier + log.current)[-20_000:])[-_LOG_LINES:]
     return Evidence(sightings=tuple(unique.values()), log=tuple(line[:400].rstrip() for line in lines), failure=failure)
 
 

@@ -68,7 +68,7 @@ class Responder:
 
     def _after_incident(self, incident: Incident, wait: bool) -> None:
         if not incident.only_if:
-            self.unresolved = incident
+            self.unresolved = incident if incident.probe else None  # %gpucheck then checks the machine
         if not self.automatic:
             return
         if incident.line:
@@ -101,7 +101,7 @@ class Responder:
     def _diagnose_on(self, card: Card, task: Task, wait: bool) -> Diagnosis:
         """A card that can still change after its cell is finished by the worker, and the kernel stays free."""
         if card.is_live:
-            card.show(self._diagnoses.report_on(task.evidence, task.settings, complete=False))
+            card.show(self._diagnoses.report_on(task.evidence, complete=False))
             task = task._replace(show=card.show)
         job = self._diagnoses.start(task._replace(losses=losses(self._shell)))
         if card.is_live:
@@ -183,4 +183,4 @@ def _has_moved_on(incident: Incident, run: CellRun) -> bool:
     """Whether this cell, which has passed, makes that failure a thing of the past."""
     case = Case(incident.evidence)
     lasting = case.topics & LASTING and case.failure_kind == "exception"
-    return not lasting and not run.source.lstrip().startswith(("%gpucheck", "%load_ext"))
+    return not lasting and not run.called_gpucheck

@@ -11,7 +11,7 @@ from ..redact import Redactor
 from ..settings import GpuCheck
 from . import frontend, tensorflow_hooks
 from .actions import KernelActions
-from .capture.recording import Recording
+from .capture.lifetime import Capture
 from .cells import CellWatch, OpenCell
 from .defaults import Defaults
 from .diagnoses import Diagnoses, Diagnosis
@@ -24,15 +24,15 @@ from .ui.card import Cards
 
 class Services:
     def __init__(
-        self, shell: Any, settings: GpuCheck, store: Store, cells: CellWatch, recording: Recording, undo: ExitStack
+        self, shell: Any, settings: GpuCheck, store: Store, cells: CellWatch, capture: Capture, undo: ExitStack
     ) -> None:
-        self._cells, self._recording, self._undo = cells, recording, undo
+        self._cells, self._capture, self._undo = cells, capture, undo
         redactor = None if frontend.is_terminal(shell) else Redactor.for_this_machine()
         self._cards = Cards(shell, on_fix=lambda id, value: self.actions.apply(id, value))
         self.defaults = Defaults(settings)
         self.fixes = NotebookFixes(History(store), settings)
-        self.observer = Observer(shell, recording, self.fixes)
-        self.diagnoses = Diagnoses(store, redactor)
+        self.observer = Observer(shell, capture, self.fixes)
+        self.diagnoses = Diagnoses(store, settings, redactor)
         self.responder = Responder(
             shell=shell,
             settings=settings,
@@ -65,7 +65,7 @@ class Services:
             self.responder.after_cell(run)
 
     def start_recording(self) -> None:
-        self._recording.start()
+        self._capture.start()
         self.observer.note(self._cells.current())
 
     def watch_tensorflow(self) -> None:

@@ -52,7 +52,7 @@ def read(folder: str) -> Identity | None:
         return None
 
 
-def match(folder: str, notebook: Identity, saved_cells: Callable[[], tuple[str, ...]]) -> Match:
+def match(folder: str, notebook: Identity, saved_cells: Callable[[], tuple[str, ...] | None]) -> Match:
     """`saved_cells` reads the notebook's file, so it is called only where nothing else decides."""
     owner = read(folder)
     if owner is None:
@@ -63,14 +63,19 @@ def match(folder: str, notebook: Identity, saved_cells: Callable[[], tuple[str, 
         return Match.KERNEL
 
     def shares_cells() -> bool:
-        return not set(owner.cells).isdisjoint((*notebook.cells, *saved_cells()))
+        return not set(owner.cells).isdisjoint((*notebook.cells, *(saved_cells() or ())))
+
+    def has_other_cells() -> bool:
+        return saved_cells() is not None and not shares_cells()
 
     if owner.file and owner.file == notebook.file:
-        is_same = places.is_never_reused(owner.file) or not owner.cells or shares_cells()
-        return Match.FILE if is_same else Match.NONE
+        is_another = not places.is_never_reused(owner.file) and owner.cells and has_other_cells()
+        return Match.NONE if is_another else Match.FILE
+    if not owner.file and owner.cells and notebook.file:  # it had been moved before its kernel could note the file
+        return Match.PATH if shares_cells() else Match.NONE
     if owner.path != notebook.path:
         return Match.NONE
-    return Match.PATH if not (owner.file and notebook.file) or shares_cells() else Match.NONE
+    return Match.NONE if owner.file and notebook.file and has_other_cells() else Match.PATH
 
 
 def path_by_server(kernel_id: str, environ: Mapping[str, str]) -> str:

@@ -16,16 +16,19 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.strip().encode(errors="replace")).hexdigest()[:24]
 
 
-def cells_of(path: str) -> tuple[str, ...]:
-    """Their ids. In the formats from before cells had ids, digests of their sources."""
+def cells_of(path: str) -> tuple[str, ...] | None:
+    """Their ids. In the formats from before cells had ids, digests of their sources.
+
+    None if the file does not tell, as when Jupytext keeps a notebook as a script.
+    """
     try:
         if os.path.getsize(path) > _LARGEST:
-            return ()
+            return None
         with open(path, "rb") as file:
             cells = json.load(file)["cells"][:_MOST_CELLS]
         return tuple(str(cell.get("id") or digest("".join(cell["source"]))) for cell in cells)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return ()
+        return None
 
 
 def neighbours(path: str) -> list[str]:

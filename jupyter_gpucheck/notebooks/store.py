@@ -26,11 +26,11 @@ class Store:
 
     def exists(self) -> bool:
         """Finding the notebook's folder also marks it with the notebook's present name."""
-        if not self._key:
-            for folder in self._owner.own(places.notebook_folders())[:1]:
-                self._key = os.path.basename(folder).replace(places.FALLBACK_PREFIX, "")
-                with suppress(OSError):
-                    identity.write(folder, self._owner.identity())
+        own = [] if self._key else self._owner.own(places.notebook_folders())
+        if own:
+            self._key = os.path.basename(own[0]).replace(places.FALLBACK_PREFIX, "")
+            with suppress(OSError):
+                identity.write(own[0], self._owner.identity())
         return bool(self._key)
 
     def has_fixes(self) -> bool:
@@ -61,8 +61,9 @@ class Store:
                 raise
             _write(fallback[0], fields, owner)
         else:
-            with suppress(OSError, IndexError):
-                os.unlink(fallback[0])
+            for outdated in fallback:
+                with suppress(OSError):
+                    os.unlink(outdated)
 
     def remove(self, name: str) -> None:
         for path in self._paths(name) if self.exists() else ():

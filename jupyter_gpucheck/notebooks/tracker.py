@@ -20,8 +20,8 @@ class Tracker:
 
     def identity(self) -> Identity:
         found = self._locate()
-        saved = ipynb.cells_of(found.path) if found.file == file_id(found.path) else ()
-        return found._replace(cells=tuple(dict.fromkeys((*found.cells, *saved))))
+        saved = ipynb.cells_of(found.path) if found.file == file_id(found.path) else None
+        return found._replace(cells=tuple(dict.fromkeys((*found.cells, *(saved or ())))))
 
     def own(self, folders: list[str]) -> list[str]:
         """Those that belong to this notebook, the surest first."""
@@ -62,4 +62,4 @@ class Tracker:
         return ""
 
     def _has_our_cells(self, path: str) -> bool:
-        return not set(self._cell_ids).isdisjoint(ipynb.cells_of(path))
+        return not set(self._cell_ids).isdisjoint(ipynb.cells_of(path) or ())

@@ -11,6 +11,7 @@ from ..causes.case import Case
 from ..causes.judge import Judgement, judge, not_covered
 from ..evidence.answers import OPERATIONS
 from ..evidence.records import Evidence, Failure, Gpu
+from ..fixes.kinds.devices import CpuFallback
 from ..fixes.registry import all_fixes
 from ..paths_in_code import has_marks
 from ..report import Fix, GpuMemory, Report, Share, as_data
@@ -119,7 +120,7 @@ def _limits(case: Case, judgement: Judgement) -> list[str]:
         notes.append("TensorFlow is not installed for this Python, so only the driver was checked.")
     elif case.build.kind == "unknown" or (case.build.kind == "cuda" and not case.build.libraries):
         notes.append("This TensorFlow does not say which libraries it needs, so they were not checked.")
-    if "cpu-fallback" in case.evidence.active:
+    if CpuFallback.id in case.evidence.active:
         notes.append("TensorFlow runs on the CPU, as you chose. %gpucheck undo cpu-fallback ends that.")
     if case.gpu and len(case.visible_gpus) > 1 and case.passed("context"):
         notes.append(f"The probes ran on GPU {case.gpu.index}. Set CUDA_VISIBLE_DEVICES to check another.")

@@ -26,14 +26,14 @@ _MOST_CANDIDATES = 3
 
 
 def memory_growth(work: Investigation, operation: str, variables: dict[str, str]) -> None:
-    done = work.case.probe("memory-growth").outcome != "skipped"
+    done = work.case.probe(MemoryGrowth.id).outcome != "skipped"
     if done or budget.grows(work.case) or not _suspects(work, "memory-preallocated"):
         return
-    work.progress(work.evidence, "memory-growth")
+    work.progress(work.evidence, MemoryGrowth.id)
     timeout = work.settings.tensorflow_timeout
     with work.child("operations", {**variables, **MemoryGrowth().variables({})}) as child:
         if child.ask("tensorflow", timeout, preload=work.subject.loaded).answer(TensorFlowAnswer).gpus:
-            work.record(Probe("memory-growth", child.ask(operation, timeout).outcome))
+            work.record(Probe(MemoryGrowth.id, child.ask(operation, timeout).outcome))
 
 
 def library_path(work: Investigation) -> None:
@@ -45,15 +45,15 @@ def library_path(work: Investigation) -> None:
         wanted.insert(0, case.library("cuda"))
     if not wanted or not all(library.copies for library in wanted):
         return
-    work.progress(work.evidence, "library-path")
+    work.progress(work.evidence, LibraryPath.id)
     wanted = sorted(dict.fromkeys(wanted), key=lambda library: not library.needed_by)
     for attempt in range(min(max(len(library.copies) for library in wanted), _MOST_CANDIDATES)):
         chosen = {library: library.copies[min(attempt, len(library.copies) - 1)] for library in wanted}
         paths = _preload(work, chosen, [])
         if paths:
-            work.record(Probe("library-path", "passed", data=TrialAnswer(tuple(paths))))
+            work.record(Probe(LibraryPath.id, "passed", data=TrialAnswer(tuple(paths))))
             return
-    work.record(Probe("library-path", "failed"))
+    work.record(Probe(LibraryPath.id, "failed"))
 
 
 def _preload(work: Investigation, chosen: dict[Library, str], companions: list[str]) -> list[str]:
@@ -87,7 +87,7 @@ def xla_cuda_dir(work: Investigation) -> None:
     if parts is None or not _suspects(work, "libdevice-missing", "ptxas-unusable"):
         return
     for root in parts.spare_roots[:_MOST_CANDIDATES]:
-        work.progress(work.evidence, "xla-cuda-dir")
+        work.progress(work.evidence, XlaCudaDir.id)
         variables = XlaCudaDir(paths=(root,)).variables(work.subject.environ)
         found = compiler.locate(work.subject.with_variables(variables), work.case.build, [])
         answer = check_compiler(work, found).answer(CompilerAnswer)
@@ -95,7 +95,7 @@ def xla_cuda_dir(work: Investigation) -> None:
         # A libdevice from a later major release of CUDA can be of a format that this XLA cannot read.
         too_new = versions.older(work.case.needed_cuda.partition(".")[0], ptxas)
         if answer.libdevice and usable_ptxas(ptxas, work.case.version) and not too_new:
-            work.record(Probe("xla-cuda-dir", "passed", data=TrialAnswer((root,))))
+            work.record(Probe(XlaCudaDir.id, "passed", data=TrialAnswer((root,))))
             return
 
 

@@ -27,7 +27,7 @@ class NotebookList:
             sessions = await self._app.session_manager.list_sessions()
             paths = {
                 each["kernel"]["id"]: os.path.normpath(os.path.join(self._app.root_dir, each["path"]))
-                for each in sessions
+                for each in reversed(sessions)  # of two that share a kernel, the one that started it
                 if each["kernel"] and each["type"] == "notebook" and each["path"]
             }
             if paths != self._written:

@@ -125,3 +125,10 @@ def test_enable_for_the_system_reaches_every_user_and_can_be_undone(site, kernel
     kernel_on(load=False, launcher=private).ok("%gpucheck help")
     subprocess.run([*gpucheck, "disable", "--system"], env=site.environ, check=True)
     assert not kernel_on(load=False, launcher=private).run("%gpucheck help").succeeded
+
+
+@pytest.mark.parametrize("action", ["death", "losses"])
+def test_the_lab_extensions_questions_do_not_load_it(kernel_on, action):
+    kernel = kernel_on(load=False)
+    kernel.ok(f"from jupyter_gpucheck.kernel import bridge; bridge.answer({json.dumps({'action': action})!r})")
+    assert not kernel.run("%gpucheck help").succeeded

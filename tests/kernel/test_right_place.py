@@ -5,7 +5,7 @@ import pytest
 from ..simulator import Machine
 from ..support import logs
 from ..support.site import causes, wait_until
-from ..support.stories import CONVOLUTION, IMPORT, OLD_CUDNN, STARVED
+from ..support.stories import CONVOLUTION, IMPORT, NO_ALGORITHM, OLD_CUDNN, STARVED
 
 CALL = CONVOLUTION.splitlines()[1]
 OLD = ["cudnn-version-mismatch"]
@@ -103,6 +103,7 @@ def test_loading_it_diagnoses_the_failure_that_has_just_happened_and_judges_its_
     kernel = kernel_on(STARVED, load=False)
     story = f"%env SEED=1\n{CONVOLUTION}"
     kernel.run(story)
+    assert not kernel.run("%gpucheck").succeeded
     kernel.ok("!echo pip install")
     report = kernel.ok("%load_ext gpucheck").report
     assert (causes(report), "before gpucheck was loaded" in report["context"][0]) == (["memory-preallocated"], True)
@@ -114,7 +115,20 @@ def test_loading_it_diagnoses_the_failure_that_has_just_happened_and_judges_its_
     assert kernel.ok(story).report["summary"].startswith("It worked")
 
 
-def test_loading_it_after_another_error_says_nothing(kernel_on):
-    kernel = kernel_on(STARVED, load=False)
+@pytest.mark.parametrize(("environment", "machine"), [("dev", STARVED), ("tf2.4", NO_ALGORITHM)])
+def test_loading_it_straight_after_the_failure_does_so_too(kernel_on, environment, machine):
+    kernel = kernel_on(machine, environment, load=False)
+    kernel.run(CONVOLUTION)
+    assert causes(kernel.ok("%load_ext gpucheck").report) == ["memory-preallocated"]
+
+
+def test_loading_it_after_a_failure_that_has_passed_since_or_after_another_error_says_nothing(kernel_on):
+    kernel = kernel_on(Machine(), load=False)
+    kernel.ok(f"{IMPORT}\nrows = 64")
+    assert not kernel.run("tf.zeros([rows, 1024, 1024, 64]).shape").succeeded
+    kernel.ok("rows = 1")
+    kernel.ok("tf.zeros([rows, 1024, 1024, 64]).shape")
+    assert not kernel.ok("%load_ext gpucheck").outputs
+    kernel.ok("%unload_ext gpucheck")
     kernel.run(f"{IMPORT}\ntf.io.read_file('absent')")
     assert not kernel.ok("%load_ext gpucheck").outputs

@@ -65,6 +65,7 @@ def test_a_command_that_ran_elsewhere_is_explained_by_its_output_alone(site, ker
         assert "nothing was probed" in report["context"][1]
         assert (first(report)["fixes"][0]["applies"], kernel.buttons()) == (False, {})
     assert (site.home / "runs").read_text() == "run\n" * 4
+    assert causes(kernel.ok("%gpucheck --quick").report) == ["cudnn-version-mismatch"], "asked, it checks this machine"
 
 
 def test_the_users_code_sees_no_child_that_it_did_not_start(site, kernel_on):

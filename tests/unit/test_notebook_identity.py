@@ -88,3 +88,19 @@ def test_a_notebook_that_cannot_be_read_is_still_known_by_its_kernel(tmp_path, c
     path.write_text(content)
     store_of(path, kernel=1).write("mark.json", {})
     assert has_mark(path.rename(tmp_path / "renamed.ipynb"), kernel=1)
+
+
+def test_a_notebook_that_was_moved_before_gpucheck_was_loaded_is_found_by_its_cells(tmp_path):
+    (tmp_path / "project").mkdir()
+    moved = save(tmp_path / "project/mnist.ipynb", "first-cell")
+    store_of(tmp_path / "Untitled.ipynb", kernel=1, running_cell="first-cell").write("mark.json", {})
+    assert (has_mark(save(tmp_path / "Untitled.ipynb", "another"), 2), has_mark(moved, 3)) == (False, True)
+
+
+def test_a_notebook_that_is_kept_as_a_script_is_known_by_its_path(tmp_path):
+    path, replacement = tmp_path / "mnist.py", tmp_path / "checked-out"
+    for each in (path, replacement):
+        each.write_text("# %%")
+    store_of(path, kernel=1, running_cell="made up at each opening").write("mark.json", {})
+    assert has_mark(path, kernel=2)
+    assert has_mark(replacement.replace(path), kernel=3)

@@ -8,10 +8,11 @@ import shutil
 import time
 
 import jsonschema
+import msgspec
 import pytest
 
 from jupyter_gpucheck import explain
-from jupyter_gpucheck.evidence.records import evidence_of
+from jupyter_gpucheck.evidence.records import Evidence
 from jupyter_gpucheck.fixes.history import Entry, History
 from jupyter_gpucheck.fixes.kinds.devices import CpuFallback
 from jupyter_gpucheck.fixes.kinds.memory import MemoryGrowth, MemoryLimit
@@ -51,7 +52,7 @@ def test_a_saved_report_opens_whole_and_replays(path):
     assert is_within(saved, report.to_dict())
     jsonschema.validate(saved, SCHEMA)
     assert all(render(report) for render in (html.render, markdown.render, text.render))
-    again = assemble(evidence_of(report))
+    again = assemble(msgspec.convert(report.evidence, Evidence))
     assert [finding.cause for finding in again.findings[:1]] == ([] if path.stem == "healthy" else [path.stem])
 
 
@@ -64,7 +65,7 @@ def test_stored_fixes_and_crash_records_open(release, tmp_path):
     assert sorted(entries) == sorted(path.stem[len("fix-") :] for path in release.glob("notebook/fix-*"))
     assert entries["memory-limit"].fix.value == "4096"
     saved = json.loads((release / "notebook/latest.json").read_text())
-    latest = Diagnoses(store, Redactor()).latest()
+    latest = Diagnoses(store, GpuCheck(), Redactor()).latest()
     assert (latest.report.summary, latest.cell) == (saved["report"]["summary"], saved["cell"])
     assert [fix.id for fix in latest.report.findings[0].fixes] == [fix["id"] for fix in first(saved["report"])["fixes"]]
     assert store.complaints == []

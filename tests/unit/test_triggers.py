@@ -103,6 +103,9 @@ def test_one_broken_trigger_does_not_silence_the_others(monkeypatch, capsys):
         "pip install -q x && env timeout 60 '{python}' train.py > out",
         'bash -c "{python} train.py"',
         "cd sub && ../train.py",
+        "pwd; unset A; {python} train.py --out run-$(date +%s) --separator ';' last",
+        "env -u A timeout -s KILL 60 taskset -c 0 {python} train.py",
+        "for seed in 1 2; do {python} train.py $seed; done",
         "PATH={bin} {name} train.py",
     ],
 )
@@ -141,7 +144,9 @@ def test_a_compiled_program_is_no_interpreter_for_its_name_alone(tmp_path):
         "docker run --gpus all image {python} train.py",
         "./submit train.py",
         "source activate other && {python} train.py",
-        "echo 'never closed; {python} train.py",
+        "timeout 60 srun {python} train.py",
+        "./submit train.py && {python} plot.py",
+        "no-such-program train.py",
     ],
 )
 def test_a_command_that_may_have_run_elsewhere_is_explained_without_probes(tmp_path, line):
@@ -156,6 +161,8 @@ def test_a_command_that_may_have_run_elsewhere_is_explained_without_probes(tmp_p
         "diff old.log older.log",
         "zcat logs/*.gz | tail -n 50 | grep -i error; false",
         "git diff --exit-code",
+        "sudo grep cudnn old.log absent.log",
+        "for file in old.log absent.log; do grep cudnn $file; done",
         "cat old.log; {python} plot.py",
         "grep -n cudnn *.log && {python} plot.py",
     ],

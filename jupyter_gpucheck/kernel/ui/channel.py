@@ -5,13 +5,12 @@ from __future__ import annotations
 import json
 from typing import Any, Callable
 
+from ...report import Loss
 from ..guard import shareable
 from .protocol import Actions
 
-__all__ = ["Actions", "Answer", "answer"]
 
-
-class Answer:
+class Reply:
     def __init__(self, **fields: Any) -> None:
         self._fields = fields
 
@@ -19,28 +18,28 @@ class Answer:
         return self._fields
 
 
-def answer(request: str, actions: Callable[[], Actions], dead_cell: Callable[[], str]) -> Answer:
-    """Getting the actions shows the card of a death, so the question of where that belongs must do without them."""
+def answer(
+    request: str, actions: Callable[[], Actions], dead_cell: Callable[[], str], losses: Callable[[], tuple[Loss, ...]]
+) -> Reply:
     fields = json.loads(request)
     action, id, value = (str(fields.get(name, "")) for name in ("action", "id", "value"))
     if action == "death":
-        return Answer(cell=dead_cell())
+        return Reply(cell=dead_cell())
     if action == "losses":
-        losses = actions().losses()
-        return Answer(losses=[f"{loss.name}, {loss.description}. Keep it with {loss.keep}" for loss in losses])
+        return Reply(losses=[f"{loss.name}, {loss.description}. Keep it with {loss.keep}" for loss in losses()])
     if action == "code":
         code = actions().code(id)
-        return Answer(code=code) if code else Answer(error="That fix is no longer stored.")
+        return Reply(code=code) if code else Reply(error="That fix is no longer stored.")
     return _fix(actions(), id, value, apply=action == "fix")
 
 
-def _fix(actions: Actions, id: str, value: str, apply: bool) -> Answer:
+def _fix(actions: Actions, id: str, value: str, apply: bool) -> Reply:
     """The button may be in a notebook that somebody else wrote, so only this notebook's own offers are taken."""
     preview = actions.preview(id, value)
     if preview is None:
-        return Answer(error="This card is out of date. Run the cell again for a new one.")
+        return Reply(error="This card is out of date. Run the cell again for a new one.")
     if not apply:
-        return Answer(title=preview.title, restart=preview.restart)
+        return Reply(title=preview.title, restart=preview.restart)
     outcome = actions.apply(id, value)
     message = shareable(outcome.message)
-    return Answer(error=message) if outcome.refused else Answer(message=message)
+    return Reply(error=message) if outcome.refused else Reply(message=message)

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple, Protocol
 
-from ...report import Loss
-
 
 class Outcome(NamedTuple):
     message: str
@@ -36,5 +34,3 @@ class Actions(Protocol):
 
     def code(self, id: str) -> str:
         """Empty if this notebook does not have that fix."""
-
-    def losses(self) -> tuple[Loss, ...]: ...

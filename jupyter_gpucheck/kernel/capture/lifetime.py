@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .recorder import Recorder
 
 
-class Recording:
+class Capture:
     def __init__(self, notebook: Notebook, settings: GpuCheck) -> None:
         self._notebook, self._settings = notebook, settings
         self._wanted = False
@@ -46,8 +46,8 @@ class Recording:
         if self.recorder:
             self.recorder.close()
 
-    def last_death(self, consume: bool) -> CellRun | None:
-        """The cell in which this notebook's last kernel ended, if it left without clearing up."""
+    def take_last_death(self) -> CellRun | None:
+        """The cell in which this notebook's last kernel ended, if it left without clearing up. It is told once."""
         own = self._notebook.run_folders()
         if not own:
             return None
@@ -58,11 +58,10 @@ class Recording:
         try:
             return folder.last_cell(deaths[0]) if deaths else None
         except files.Damaged as error:
-            if consume:
-                tell(f"the record of this notebook's last kernel {error}, and is ignored.")
+            tell(f"the record of this notebook's last kernel {error}, and is ignored.")
             return None
         finally:
-            for each in deaths if consume else ():
+            for each in deaths:
                 folder.remove(each)
 
 
