@@ -23,16 +23,20 @@ def diagnose(*, depth: str | None = None, python: str | None = None) -> Report:
     from . import settings as configuration
     from .evidence import runtime, subject
     from .evidence.records import Evidence
+    from .kernel.guard import raise_in_one_line
     from .pipeline.entries import check_machine
 
     if depth not in (None, *configuration.DEPTHS):
         raise ValueError(f"depth is {depth!r}, and must be one of {', '.join(configuration.DEPTHS)}")
     settings, _ = configuration.load()
     settings = settings.copy(depth=depth)
-    if python:
-        return check_machine(subject.other_interpreter(python, settings.probe_timeout), settings)
-    process = subject.this_process()
-    return check_machine(process, settings, evidence=Evidence(runtime=runtime.observe(process.environ)))
+    try:
+        if python:
+            return check_machine(subject.other_interpreter(python, settings.probe_timeout), settings)
+        process = subject.this_process()
+        return check_machine(process, settings, evidence=Evidence(runtime=runtime.observe(process.environ)))
+    except KeyboardInterrupt:
+        raise_in_one_line()
 
 
 def explain(text: str | bytes) -> Report:

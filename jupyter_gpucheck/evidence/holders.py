@@ -38,7 +38,7 @@ def identify(pid: int, mb: int | None, trusted: bool, name_users: bool = False) 
     if not trusted:
         return Holder("unidentified", mb)
     if pid == os.getpid():
-        return Holder("this", mb, pid)
+        return Holder("this", mb=mb, pid=pid)
     import psutil
 
     try:
@@ -59,9 +59,9 @@ def _own(pid: int, mb: int | None, name: str, command: list[str], environ: Mappi
     kernel = re.search(r"kernel-([0-9a-f-]{36})\.json", " ".join(command))
     if kernel:
         notebook = os.path.basename(path_of_kernel(kernel[1], pid, environ))
-        return Holder("mine", mb, pid, name, notebook=notebook, kernel_id=kernel[1])
+        return Holder("mine", mb=mb, pid=pid, name=name, notebook=notebook, kernel_id=kernel[1])
     script = next((os.path.basename(word) for word in command[1:3] if word.endswith(".py")), "")
-    return Holder("mine", mb, pid, f"{name} {script}".strip())
+    return Holder("mine", mb=mb, pid=pid, name=f"{name} {script}".strip())
 
 
 def _uses_gpu(pid: int) -> bool:

@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from typing import Mapping, NamedTuple
 
 from ..places import absolute
@@ -69,10 +70,13 @@ def without_working_folder(environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def _is_working_folder(entry: str) -> bool:
-    try:
-        return os.path.samefile(entry or os.curdir, os.curdir)
-    except (OSError, ValueError):
-        return False
+    """The notebook's own folder stays one after a %cd."""
+    notebook = os.environ.get("JPY_SESSION_NAME", "")
+    for folder in (os.curdir, os.path.dirname(notebook)):
+        with suppress(OSError, ValueError):
+            if os.path.samefile(entry or os.curdir, folder):
+                return True
+    return False
 
 
 def other_interpreter(name: str, timeout: float) -> Subject:

@@ -13,7 +13,7 @@ from typing import Iterator, Mapping, NamedTuple
 
 # These run no TensorFlow. If they print its messages, they are quoting.
 _PASSIVE = re.compile(
-    r"z?(?:cat|[ef]?grep|diff|cmp|less|more)|head|tail|tac|rg|ag|sed|g?awk|cut|sort|uniq|wc|tr|comm|strings|jq|tee"
+    r"z?(?:cat|[ef]?grep|s?diff|cmp|less|more)|head|tail|tac|nl|rg|ag|sed|g?awk|cut|sort|uniq|wc|tr|comm|strings|jq|tee"
     r"|echo|printf|true|false|exit|test|\[|sleep|ls|find|git|journalctl|dmesg|type|findstr|fc|for|done|fi|}"
 )
 # These run the command that follows them, here.
@@ -21,11 +21,13 @@ _WRAPPERS = re.compile(
     r"env|export|time|timeout|nohup|nice|ionice|stdbuf|exec|command|sudo|taskset|numactl|xargs|do|if|then|else|!|{"
 )
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh")
-# In a shell script, these mean another machine or another environment.
+# These mean another machine or another environment.
 _LEADS_AWAY = re.compile(
-    r"\b(?:srun|sbatch|salloc|qsub|bsub|ssh|mpirun|mpiexec|docker|podman|singularity|apptainer|enroot|kubectl|gcloud"
-    r"|wsl|conda|mamba|micromamba|activate|module|uv|poetry|pixi)\b"
+    r"srun|sbatch|salloc|qsub|bsub|ssh|mpirun|mpiexec|(?:docker|podman)[\w-]*|singularity|apptainer|enroot|kubectl"
+    r"|gcloud|aws|az|ray|wsl|conda|mamba|micromamba|module|uv|poetry|pixi|source|\."
 )
+_COMMENT = re.compile(r"(?m)(?:^|\s)#.*")
+_DEEPEST_SCRIPT = 4
 _WORD_OR_OPERATOR = re.compile(r"""((?:"[^"]*"|'[^']*'|\$\([^)]*\)|`[^`]*`|\\.|[^\s;&|()<>"'])+)|([;&|()<>\n]+)""")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _PYTHON = re.compile(r"python[\d.]*t?(?:\.exe)?", re.IGNORECASE)
@@ -41,7 +43,7 @@ class Interpreter(NamedTuple):
 class Launch(NamedTuple):
     program: str = ""  # the name of what may have run TensorFlow; empty if nothing did
     interpreter: Interpreter | None = None  # None if it may have run anywhere
-    quoted_files: tuple[str, ...] = ()  # those that passive programs were given
+    quoted_files: tuple[str, ...] = ()  # those that the other programs were given, and may have shown
 
 
 class _Step(NamedTuple):
@@ -59,15 +61,15 @@ class _Step(NamedTuple):
 
 def read(line: str, folder: str) -> Launch:
     steps = list(_steps(line, folder, {}))
-    passive = [step for step in steps if _PASSIVE.fullmatch(step.name)]
-    quoted = tuple(path for step in passive for word in step.words[1:] for path in glob.glob(step.path(word)))
-    active = [step for step in steps if step not in passive]
+    active = [step for step in steps if not _PASSIVE.fullmatch(step.name)]
     # One such step changes what all the others mean, as `source activate` does.
     away = [step for step in active if _leads_away(step)]
     known = [step for step in active if _interpreter(step)]
     step = next(iter(away or known[::-1] or active), None)
     if step is None:
         return Launch()
+    others = [each for each in steps if each not in (*away, *known)]
+    quoted = tuple(path for each in others for word in each.words[1:] for path in glob.glob(each.path(word)))
     # Any other word could be the user's data, which a report must not hold.
     program = step.name if _find(step.words[0], step) else "The shell"
     return Launch(program=program, interpreter=None if away else _interpreter(step), quoted_files=quoted)
@@ -122,10 +124,11 @@ def _without_prefixes(words: list[str], variables: dict[str, str], folder: str) 
     return []
 
 
-def _leads_away(step: _Step) -> bool:
-    if step.name in ("source", ".") or _LEADS_AWAY.fullmatch(step.name):
+def _leads_away(step: _Step, depth: int = 0) -> bool:
+    if _LEADS_AWAY.fullmatch(step.name) or depth > _DEEPEST_SCRIPT:
         return True
-    return bool(_LEADS_AWAY.search(_shell_script(step)))
+    inner = _steps(_COMMENT.sub("", _shell_script(step)), step.folder, step.variables)
+    return any(_leads_away(each, depth + 1) for each in inner)
 
 
 def _interpreter(step: _Step) -> Interpreter | None:

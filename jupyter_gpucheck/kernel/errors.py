@@ -19,6 +19,8 @@ def errors_in(error: BaseException) -> tuple[RaisedError, ...]:
         frames = [frame for frame, _ in traceback.walk_tb(each.__traceback__)]
         if any(kind.__name__ == "OpError" for kind in type(each).__mro__):
             found.append(as_record(type(each).__name__, str(getattr(each, "message", ""))))
+        elif type(each).__name__ == "_NotOkStatusException":  # its OpError follows, and str() would make another
+            continue
         elif frames and IN_TENSORFLOW.search(frames[-1].f_code.co_filename):
             found.append(as_record(type(each).__name__, str(each)))
     return tuple(found)

@@ -103,7 +103,8 @@ def test_loading_it_diagnoses_the_failure_that_has_just_happened_and_judges_its_
     kernel = kernel_on(STARVED, load=False)
     story = f"%env SEED=1\n{CONVOLUTION}"
     kernel.run(story)
-    assert not kernel.run("%gpucheck").succeeded
+    for attempt in ("%gpucheck", "%load_ext gpu_check"):
+        assert not kernel.run(attempt).succeeded
     kernel.ok("!echo pip install")
     report = kernel.ok("%load_ext gpucheck").report
     assert (causes(report), "before gpucheck was loaded" in report["context"][0]) == (["memory-preallocated"], True)

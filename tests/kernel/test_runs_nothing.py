@@ -28,6 +28,15 @@ def test_no_probe_imports_from_the_notebooks_folder(site, kernel_on):
     assert not (site.home / "ran").exists(), (site.home / "ran").read_text()
 
 
+@pytest.mark.slow
+def test_nor_after_the_notebook_has_left_its_folder(site, kernel_on):
+    kernel = kernel_on(Machine(), PYTHONPATH=str(site.home))
+    kernel.ok(f"{IMPORT}\n%cd {site.temp}")
+    (site.home / "queue.py").write_text(f"open('{site.home}/ran', 'w')")
+    assert kernel.ok("%gpucheck").report["checks"][-1] == {"state": "passed", "text": "Convolution"}
+    assert not (site.home / "ran").exists()
+
+
 def test_the_command_imports_nothing_from_its_folder_either(site):
     for name in SHADOWED:
         (site.home / f"{name}.py").write_text(f"open('{site.home}/ran', 'a').write('{name} ')")
@@ -39,9 +48,9 @@ def test_the_command_imports_nothing_from_its_folder_either(site):
 def program(site):
     """Writes one that counts its runs, and fails as a script on some GPU would."""
 
-    def write(name, comment=""):
+    def write(name):
         path = site.home / name
-        path.write_text(f"#!/bin/sh\n# {comment}\necho run >> {site.home}/runs\necho '{logs.NO_HANDLE}'\nexit 1\n")
+        path.write_text(f"#!/bin/sh\necho run >> {site.home}/runs\necho '{logs.NO_HANDLE}'\nexit 1\n")
         path.chmod(0o755)
 
     return write
@@ -56,10 +65,10 @@ def test_a_program_that_is_only_called_python_runs_once(site, kernel_on, program
 
 def test_a_command_that_ran_elsewhere_is_explained_by_its_output_alone(site, kernel_on, program):
     kernel = kernel_on(OLD_CUDNN, PATH=f"{site.home}:{site.environ['PATH']}")
-    program("submit", comment="sbatch --wait")
+    (site.home / "submit.sh").write_text("srun python train.py")
     for name in ("srun", "ssh", "docker"):
         program(name)
-    for line in ("srun python train.py", "ssh node python train.py", "docker run image python train.py", "./submit"):
+    for line in ("srun python train.py", "ssh node python train.py", "docker run image python", "sh submit.sh"):
         report = kernel.ok(f"!{line}").report
         assert (causes(report)[0], report["checks"], report["gpus"]) == ("memory-preallocated", [], []), line
         assert "nothing was probed" in report["context"][1]
@@ -100,6 +109,7 @@ def test_an_interrupt_stops_the_magic_and_the_run(site, kernel_on):
     kernel = kernel_on(Machine(faults={"nvmlDeviceGetMemoryInfo": "hang"}), GPUCHECK_PROBE_TIMEOUT="600")
     cell = interrupt_the_probes(site, kernel, "%gpucheck\nprint('went on')")
     assert (cell.report["summary"], cell.text) == ("The check did not finish", "")
+    interrupt_the_probes(site, kernel, "import gpucheck; gpucheck.diagnose()")
 
 
 def test_an_interrupt_after_the_cells_own_code_stops_the_run(site, kernel_on):

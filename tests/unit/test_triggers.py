@@ -125,7 +125,7 @@ def test_the_variables_that_a_command_sets_reach_the_probes(tmp_path):
 @pytest.mark.parametrize("line", ["./python train.py", "bash train.sh", "./cluster_python train.py"])
 def test_a_plain_shell_script_is_taken_to_run_here_and_is_never_taken_for_an_interpreter(tmp_path, line):
     for name in ("python", "train.sh", "cluster_python"):
-        script(tmp_path / name, '#!/bin/sh\nexec python3 "$@"\n')
+        script(tmp_path / name, '#!/bin/sh\n# trains the vision module\nexec python3 "$@"\n')
     found = ran(line, tmp_path)
     assert (found.probe, found.interpreter.python) == (True, "")
 
@@ -143,6 +143,8 @@ def test_a_compiled_program_is_no_interpreter_for_its_name_alone(tmp_path):
         "ssh node7 {python} train.py",
         "docker run --gpus all image {python} train.py",
         "./submit train.py",
+        "bash outer.sh",
+        "./docker-compose up",
         "source activate other && {python} train.py",
         "timeout 60 srun {python} train.py",
         "./submit train.py && {python} plot.py",
@@ -151,6 +153,8 @@ def test_a_compiled_program_is_no_interpreter_for_its_name_alone(tmp_path):
 )
 def test_a_command_that_may_have_run_elsewhere_is_explained_without_probes(tmp_path, line):
     script(tmp_path / "submit", '#!/bin/bash\nsbatch --wait --wrap "python $1"\n')
+    script(tmp_path / "outer.sh", "set -e\n./submit train.py\n")
+    script(tmp_path / "docker-compose", f"#!{sys.executable}\n")
     assert ran(line.format(python=sys.executable), tmp_path).probe is False
 
 
@@ -161,6 +165,7 @@ def test_a_command_that_may_have_run_elsewhere_is_explained_without_probes(tmp_p
         "diff old.log older.log",
         "zcat logs/*.gz | tail -n 50 | grep -i error; false",
         "git diff --exit-code",
+        "pwd; our-log-viewer -n old.log",
         "sudo grep cudnn old.log absent.log",
         "for file in old.log absent.log; do grep cudnn $file; done",
         "cat old.log; {python} plot.py",
@@ -189,7 +194,8 @@ def test_a_log_that_the_command_has_just_written_counts(tmp_path):
         (logs.NO_HANDLE, Death(fault=ABORTED.format("/usr/lib/python3/ctypes/__init__.py")), False),
         (logs.NO_HANDLE, Death(), False),
         ("F0000 00:00:1.0 1 shape.cc:1] Check failed: 0 <= size", Death(fault=IN_TENSORFLOW), False),
-        ("Could not load library libcudnn_ops.so.9. Error: no such file", Death(handled_crashes=True), True),
+        ("Could not load library libcudnn_ops.so.9. Error: no such file", Death(), True),
+        ("Could not load library libcudnn_ops.so.9. Error: no such file", Death(handled_crashes=True), False),
         ("", Death(fault=IN_TENSORFLOW), False),
         ("", Death(fault=IN_TENSORFLOW, log_was_silenced=True), True),
     ],

@@ -28,7 +28,7 @@ def dead_kernel(run: CellRun, settings: GpuCheck) -> Incident | None:
         return None
     incident = (
         _aborted_with_a_reason(run, death)
-        or _ended_by_cudnn(run)
+        or _ended_by_cudnn(run, death)
         or _crashed_in_tensorflow(run, death)
         or _killed_for_main_memory(run, death)
     )
@@ -41,10 +41,10 @@ def _aborted_with_a_reason(run: CellRun, death: Death) -> Incident | None:
     return _to_be_shown(evidence) if fatal_line and _failed_in_that_cell(evidence) else None
 
 
-def _ended_by_cudnn(run: CellRun) -> Incident | None:
+def _ended_by_cudnn(run: CellRun, death: Death) -> Incident | None:
     """It ends the process itself when it cannot load one of its parts."""
     gave_up = [each for each in scan(run.log.current) if each.id == LOAD_WAS_FATAL.id]
-    return _to_be_shown(_evidence(run, gave_up[0].quote)) if gave_up else None
+    return _to_be_shown(_evidence(run, gave_up[0].quote)) if gave_up and _may_have_aborted(run, death) else None
 
 
 def _crashed_in_tensorflow(run: CellRun, death: Death) -> Incident | None:
@@ -70,11 +70,13 @@ def _killed_for_main_memory(run: CellRun, death: Death) -> Incident | None:
     return Incident(Evidence(failure=failure), probe=False)
 
 
-def _own_fatal_line(run: CellRun, death: Death) -> str:
+def _may_have_aborted(run: CellRun, death: Death) -> bool:
     """Workers write to the same log. If the kernel itself had aborted, its fault handler would have said so."""
-    if death.handled_crashes and not _SIGNAL.search(death.fault + run.log.current):
-        return ""
-    return "".join(_FATAL_LINE.findall(run.log.current)[-1:])
+    return not death.handled_crashes or bool(_SIGNAL.search(death.fault + run.log.current))
+
+
+def _own_fatal_line(run: CellRun, death: Death) -> str:
+    return "".join(_FATAL_LINE.findall(run.log.current)[-1:]) if _may_have_aborted(run, death) else ""
 
 
 def _died_in_tensorflow(fault: str) -> bool:

@@ -14,6 +14,8 @@ from ..incident import Incident, evidence_from, failures
 from .registry import trigger
 
 _TENSORFLOW_OUTPUT = re.compile(r"(?i)tensorflow|keras|\.cc:\d+\]")
+_ERROR_LINE = re.compile(r"\.cc:\d+\] |Error: .{10}")
+_MOST_OLD_ERRORS = 500
 _MOST_QUOTED_FILES = 20
 _QUOTED_BYTES = 1 << 20
 
@@ -42,13 +44,14 @@ def failed_script(run: CellRun, settings: GpuCheck) -> Incident | None:
 
 def _new_output(command: Command, quoted_files: tuple[str, ...]) -> str:
     """Without the lines of old files that the command has only shown, as in `cat old.log; python plot.py`."""
-    old: set[str] = set()
+    old: list[str] = []
     for path in filter(os.path.isfile, quoted_files[:_MOST_QUOTED_FILES]):
         with suppress(OSError), open(path, "rb") as file:
             if os.path.getmtime(path) < command.started - 1:  # a file's clock is coarser than ours
                 file.seek(max(os.path.getsize(path) - _QUOTED_BYTES, 0))
-                old.update(file.read().decode(errors="replace").splitlines())
-    # grep and diff put a file's name, a line's number or a mark before it.
-    prefix = re.compile(r"^(?:[^\s:]+:)?(?:\d+:)?(?:[<>] )?")
+                old += file.read().decode(errors="replace").splitlines()
+    exact = set(old)
+    # A program may put something before a line, or cut off its end.
+    starts = {line.strip()[:100] for line in list(filter(_ERROR_LINE.search, old))[-_MOST_OLD_ERRORS:]}
     lines = command.output.splitlines()
-    return "\n".join(line for line in lines if line not in old and prefix.sub("", line) not in old)
+    return "\n".join(line for line in lines if line not in exact and not any(start in line for start in starts))
