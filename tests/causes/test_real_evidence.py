@@ -5,7 +5,7 @@ import json
 import msgspec
 import pytest
 
-from jupyter_gpucheck.evidence.answers import ComputeAnswer
+from jupyter_gpucheck.evidence.answers import ComputeAnswer, ContextAnswer
 from jupyter_gpucheck.evidence.records import Evidence
 from jupyter_gpucheck.pipeline.assemble import assemble
 
@@ -21,6 +21,13 @@ def test_a_gpu_that_works_gets_no_finding(name):
     evidence = recorded(name)
     assert assemble(evidence).status == "ok"
     assert [evidence.probe(step).answer(ComputeAnswer).right for step in ("context", "ptx")] == [True, True]
+
+
+def test_an_idle_gpu_is_all_free_and_as_large_as_cuda_says():
+    evidence = recorded("healthy")
+    (gpu,) = assemble(evidence).gpus
+    assert [share.kind for share in gpu.shares] == ["free"]
+    assert gpu.total_mb == evidence.probe("context").answer(ContextAnswer).total_mb
 
 
 @pytest.mark.parametrize(
