@@ -11,7 +11,7 @@ from tests.simulator import Machine
 from tests.support.needs import python_of
 from tests.support.site import Site
 
-from . import commands, in_kernel
+from . import commands, in_browser, in_kernel
 
 Row = Tuple[str, float, float, str, float]  # what, measured, against, their unit, the most that the ratio may be
 
@@ -39,6 +39,7 @@ def measure(site: Any) -> Iterator[Row]:
     yield "explain, time: 500 MB / 50 MB", large[0], small[0], "s", 11
     yield "explain, memory: 500 MB / 50 MB", large[1], small[1], "MB", 1.05
     yield "explain, memory: 500 MB, also as one line / 100 MB", max(large[1], one_line[1]), 100, "MB", 1.0
+    yield ("CPU a minute: an idle tab / one with the panel open", *in_browser.idle_and_watching_tab(site), "s", 0.1)
 
 
 def main() -> int:

@@ -107,6 +107,8 @@ def rivals(case: Case, gpu: Gpu) -> list[Holder]:
 
 def name_of(holder: Holder) -> str:
     if holder.kind == "mine":
+        if holder.started_by:
+            return f"your process {holder.pid} ({holder.name}, started by {holder.started_by})"
         if holder.notebook:
             return f"your notebook {holder.notebook}"
         return f"your process {holder.pid} ({'a kernel' if holder.kernel_id else holder.name})"

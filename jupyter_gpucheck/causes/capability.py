@@ -105,7 +105,7 @@ def _driver_has_to_compile(case: Case) -> Answer:
     return _no_kernels(case)._replace(
         confidence="likely" if sure else "possible",
         explanation="So the driver has to compile them, which is slow and can fail.",
-        settle="Run `gpucheck --deep`.",
+        settle="Run “gpucheck --deep”.",
     )
 
 
@@ -115,7 +115,7 @@ def _older_than_its_ptx(case: Case) -> Answer:
         return None
     # From 2.3 on, the only PTX is that of the newest capability, which an older GPU cannot use.
     if versions.at_least(case.version, "2.3") or versions.older(capability, built_for[0]):
-        return _no_kernels(case)._replace(settle="Run `gpucheck --deep`.")
+        return _no_kernels(case)._replace(settle="Run “gpucheck --deep”.")
     return None
 
 

@@ -126,7 +126,7 @@ def _ptxas_is_doubtful(case: Case) -> Answer:
     if case.live or not (unaided or case.saw(symptoms.JIT_FAILED)):
         return None
     return _no_ptxas(case, "possible")._replace(
-        settle="Run `ptxas --version` there.", yields_to=("libdevice-missing", "memory-preallocated")
+        settle="Run “ptxas --version” there.", yields_to=("libdevice-missing", "memory-preallocated")
     )
 
 

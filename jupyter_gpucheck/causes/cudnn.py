@@ -135,7 +135,7 @@ def _unusable_in_the_log(case: Case) -> Answer:
         explanation="TensorFlow's message says only that cuDNN could not be used.",
         evidence=[case.quote(*typical, symptoms.NO_ALGORITHM, symptoms.RNN_UNAVAILABLE, symptoms.CUDNN_CALL)],
         fixes=_fixes(case, case.needed_cudnn),
-        settle="Look above the error for “Loaded runtime CuDNN library”, or run `gpucheck` on that machine.",
+        settle="Look above the error for “Loaded runtime CuDNN library”, or run “gpucheck” on that machine.",
     )
     if case.saw(*typical):
         return verdict._replace(explains=("driver-bug",))

@@ -216,7 +216,7 @@ def _refuses(case: Case) -> Answer:
         explanation="It admits one process at a time and is taken, or the system denies access to it.",
         evidence=[case.quote(BUSY, FORBIDDEN)],
         fixes=_share(case),
-        settle="Run `nvidia-smi -q -d COMPUTE`.",
+        settle="Run “nvidia-smi -q -d COMPUTE”.",
     )
 
 

@@ -7,6 +7,7 @@ from ..evidence.topics import ANY_WORK
 from ..report import Confidence, Fix
 from . import advice, symptoms
 from .case import Case
+from .loading import consequence
 from .messages import fact, warning
 from .registry import Answer, Excluded, Layer, Verdict, cause
 
@@ -80,7 +81,7 @@ def _missing_by_a_probe(case: Case) -> Answer:
     return Verdict(
         confidence="likely" if elsewhere or hidden else "confirmed",
         title=title,
-        explanation="TensorFlow uses the CPU.",
+        explanation=consequence(case),
         evidence=_signs_of_absence(case),
         fixes=[fix],
     )
@@ -95,7 +96,7 @@ def _missing_by_the_log(case: Case) -> Answer:
         ),
         evidence=_signs_of_absence(case),
         fixes=[_install_driver(case), _pass_gpu_to_container()],
-        settle="See whether `nvidia-smi` lists a GPU there.",
+        settle="See whether “nvidia-smi” lists a GPU there.",
     )
     if case.saw(NO_LIBCUDA, NOT_LOADED):
         return verdict

@@ -28,7 +28,7 @@ PTX_TOO_NEW = failure(
 # TensorFlow prints this whenever cuDNN fails to start, whatever the driver.
 MAYBE_INSUFFICIENT = warning("maybe-insufficient", "Possibly insufficient driver version: {version:version}")
 
-_RUN_GPUCHECK = "Run `gpucheck` on that machine."
+_RUN_GPUCHECK = "Run “gpucheck” on that machine."
 
 
 @cause("driver-too-old", Layer.DEVICE, topics=ANY_WORK)

@@ -55,7 +55,7 @@ def _other_cuda_on_disk(case: Case) -> Answer:
     return Verdict(
         confidence=how_sure(case),
         title=f"{case.tensorflow} needs CUDA {case.needed_cuda}, and this machine has {other}",
-        explanation="So TensorFlow runs on the CPU.",
+        explanation=consequence(case),
         evidence=[f"It needs {each.file}, and there is {each.other_versions[0]}" for each in lacking[:3]],
         fixes=[advice.install_cuda(case), _release_for(case, found)],
     )

@@ -32,7 +32,7 @@ LOAD_WAS_FATAL = failure(
 GPU_ON_PATH = fact("gpu-on-path", "LD_LIBRARY_PATH: {}nvidia", "LD_LIBRARY_PATH: {}/cuda")
 
 LIBRARY_CAUSES = ("cuda-version-mismatch", "library-missing", "library-unreachable")
-SETTLE = "Run `gpucheck` on that machine: it looks for the files."
+SETTLE = "Run “gpucheck” on that machine: it looks for the files."
 
 
 def unloadable(case: Case) -> list[Library]:
@@ -77,4 +77,7 @@ def how_sure(case: Case) -> Confidence:
 
 
 def consequence(case: Case) -> str:
-    return "" if case.saw(LOAD_WAS_FATAL) or case.tensorflow_has_gpu else "So TensorFlow runs on the CPU."
+    is_said_already = case.failure_kind == "fallback"
+    if is_said_already or case.saw(LOAD_WAS_FATAL) or case.tensorflow_has_gpu:
+        return ""
+    return "So TensorFlow runs on the CPU."

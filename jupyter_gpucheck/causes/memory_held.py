@@ -8,7 +8,7 @@ from ..evidence.records import Holder
 from ..evidence.topics import BLAS, CUDNN, MEMORY
 from ..fixes.kinds.memory import MemoryGrowth
 from ..report import Fix
-from ..words import capitalised, size
+from ..words import size
 from . import advice, budget, offers, shortage, symptoms
 from .budget import PLENTY_FREE_MB, Budget
 from .case import Case
@@ -47,12 +47,10 @@ def _held_now(case: Case, memory: Budget) -> Answer:
     if not to_blame and not case.topics:
         return None
     holders = budget.rivals(case, case.gpu) if case.gpu else []
-    is_one = len(holders) == 1 and holders[0].kind != "unidentified"
-    who = f"{capitalised(budget.name_of(holders[0]))} holds" if is_one else "Other processes hold"
     work = "the script" if case.failure_kind == "script" else "this work"
     return Verdict(
         confidence="likely" if to_blame else "possible",
-        title=f"{who} {size(memory.others)} of the GPU's {size(memory.total)}",
+        title=f"{_who_holds(holders, memory.others)} of the GPU's {size(memory.total)}",
         explanation=(
             f"That leaves {size(memory.total - memory.others)} for {work}."
             " TensorFlow keeps what it has taken until its process ends."
@@ -61,6 +59,14 @@ def _held_now(case: Case, memory: Budget) -> Answer:
         fixes=[offers.another_gpu(case, memory.total - memory.others), *_make_room(case, holders), *offers.cpu(case)],
         settle="Run it again when that memory is free.",
     )
+
+
+def _who_holds(holders: list[Holder], mb: int) -> str:
+    """One is named only with its own amount, and only if that is nearly all."""
+    largest = next((each for each in holders if each.kind != "unidentified"), None)
+    if largest and (largest.mb or 0) >= 0.9 * mb:
+        return budget.describe(largest)
+    return f"Other processes hold {size(mb)}"
 
 
 def _others_are_innocent(memory: Budget) -> Excluded:
@@ -111,7 +117,7 @@ def _by_the_log(case: Case) -> Answer:
         explanation="TensorFlow keeps what it has taken until its process ends, so an idle notebook is enough.",
         evidence=[shortage.quote(case), case.quote(symptoms.POOL) if stunted else ""],
         fixes=[stop],
-        settle="Look at `nvidia-smi` just before the run.",
+        settle="Look at “nvidia-smi” just before the run.",
     )
     if stunted or case.saw(shortage.NO_ROOM_FOR_CONTEXT):
         # With no room for a context, CUDA and its libraries fail in all sorts of ways.

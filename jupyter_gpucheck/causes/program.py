@@ -100,7 +100,7 @@ def configured_too_late(case: Case) -> Answer:
     """A GPU setting came after TensorFlow had initialised the GPU."""
     if not case.saw(TOO_LATE, REMAPPED):
         return None
-    move = advice.restart("Before that, move the setting to the first cell, directly after `import tensorflow`.")
+    move = advice.restart("Before that, move the setting to the first cell, directly after “import tensorflow”.")
     return Verdict(
         confidence="confirmed" if case.saw(TOO_LATE) else "likely",
         title="This setting came after TensorFlow had started using the GPU",

@@ -31,6 +31,7 @@ class NvmlAnswer(ProbeAnswer, frozen=True):
     version: Optional[str] = None
     cuda: Optional[int] = None
     gpus: Tuple[NvmlGpu, ...] = ()
+    library_missing: bool = False  # as on any machine without NVIDIA's driver
 
 
 class CudaDevice(Struct, frozen=True):

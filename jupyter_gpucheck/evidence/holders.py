@@ -9,12 +9,15 @@ import os
 import re
 import sys
 from contextlib import suppress
-from typing import Iterable, Mapping
+from typing import TYPE_CHECKING, Iterable, Mapping
 
 from ..notebooks.identity import path_of_kernel
 from . import runtime
 from .records import Holder
 from .subject import read_text
+
+if TYPE_CHECKING:
+    import psutil
 
 _HOST_PID_NAMESPACE = "pid:[4026531836]"
 
@@ -49,19 +52,37 @@ def identify(pid: int, mb: int | None, trusted: bool, name_users: bool = False) 
             environ = process.environ()
             user = environ.get("JUPYTERHUB_USER", "")
             if not user or user == os.environ.get("JUPYTERHUB_USER", user):
-                return _own(pid, mb, process.name(), process.cmdline(), environ)
+                return _own(process, mb, environ)
     except (psutil.Error, OSError, OverflowError, ValueError):
         return Holder("unidentified", mb)
     return Holder("other-user", mb, name=user if name_users else "")
 
 
-def _own(pid: int, mb: int | None, name: str, command: list[str], environ: Mapping[str, str]) -> Holder:
-    kernel = re.search(r"kernel-([0-9a-f-]{36})\.json", " ".join(command))
-    if kernel:
-        notebook = os.path.basename(path_of_kernel(kernel[1], pid, environ))
-        return Holder("mine", mb=mb, pid=pid, name=name, notebook=notebook, kernel_id=kernel[1])
-    script = next((os.path.basename(word) for word in command[1:3] if word.endswith(".py")), "")
-    return Holder("mine", mb=mb, pid=pid, name=f"{name} {script}".strip())
+def _own(process: psutil.Process, mb: int | None, environ: Mapping[str, str]) -> Holder:
+    # A forked worker has its kernel's very command line, and a launcher only a part of it.
+    kernel = next((each for each in (process, *process.parents()) if _kernel_id(each)), None)
+    while kernel and (parent := kernel.parent()) and _command(parent) == _command(kernel):
+        kernel = parent
+    kernel_id, kernel_pid = (_kernel_id(kernel), kernel.pid) if kernel else ("", None)
+    notebook = os.path.basename(path_of_kernel(kernel_id, kernel_pid, environ)) if kernel_pid else ""
+    if kernel_pid == process.pid:
+        return Holder("mine", mb=mb, pid=process.pid, name=process.name(), notebook=notebook, kernel_id=kernel_id)
+    script = next((os.path.basename(word) for word in process.cmdline()[1:3] if word.endswith(".py")), "")
+    return Holder("mine", mb=mb, pid=process.pid, name=f"{process.name()} {script}".strip(), started_by=notebook)
+
+
+def _kernel_id(process: psutil.Process) -> str:
+    found = re.search(r"kernel-([0-9a-f-]{36})\.json", " ".join(_command(process)))
+    return found[1] if found else ""
+
+
+def _command(process: psutil.Process) -> list[str]:
+    import psutil
+
+    try:
+        return process.cmdline()
+    except psutil.Error:  # a parent may be another user's
+        return []
 
 
 def _uses_gpu(pid: int) -> bool:

@@ -28,6 +28,7 @@ VARIABLES = (
     "XLA_FLAGS",
 )
 _SHELL_FILES = ("~/.bashrc", "~/.bash_profile", "~/.profile", "~/.zshrc", "/etc/environment", "/etc/profile.d/*.sh")
+_PCI_DEVICES = "/sys/bus/pci/devices"
 _NVIDIA_VENDOR, _DISPLAY_CLASS = "0x10de", "0x03"
 
 
@@ -78,14 +79,21 @@ def _traits(subject: Subject) -> tuple[str, ...]:
 
 def _has_nvidia_hardware() -> bool | None:
     """From the PCI bus, which needs no driver. None where it does not show, as under WSL."""
-    devices = glob.glob("/sys/bus/pci/devices/*")
-    if not devices or os.path.exists("/dev/dxg"):
+    if not glob.glob(f"{_PCI_DEVICES}/*") or os.path.exists("/dev/dxg"):
         return None
-    return any(
-        read_text(f"{device}/vendor").startswith(_NVIDIA_VENDOR)
-        and read_text(f"{device}/class").startswith(_DISPLAY_CLASS)
-        for device in devices
-    )
+    return bool(_nvidia_devices())
+
+
+def gpus_are_asleep() -> bool:
+    """A laptop turns its GPU off while nothing uses it. Any question to the driver wakes it for seconds."""
+    return {read_text(f"{device}/power/runtime_status").strip() for device in _nvidia_devices()} == {"suspended"}
+
+
+def _nvidia_devices() -> list[str]:
+    nvidias = [
+        each for each in glob.glob(f"{_PCI_DEVICES}/*") if read_text(f"{each}/vendor").startswith(_NVIDIA_VENDOR)
+    ]
+    return [device for device in nvidias if read_text(f"{device}/class").startswith(_DISPLAY_CLASS)]
 
 
 def _shell_folders() -> list[str]:

@@ -91,6 +91,7 @@ class Holder(Struct, frozen=True):
     name: str = ""
     notebook: str = ""
     kernel_id: str = ""
+    started_by: str = ""  # the notebook, if it is a script or a worker of one
 
 
 class Gpu(Struct, frozen=True):

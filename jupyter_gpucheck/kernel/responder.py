@@ -90,7 +90,7 @@ class Responder:
 
     def _show_again(self, task: Task) -> bool:
         earlier = self._diagnoses.reusable(task.signature)
-        if earlier is None:
+        if earlier is None or _depends_on_others(earlier):
             return False
         report = replace(earlier.report, losses=losses(self._shell))
         # A fix is judged by the cell that failed last.
@@ -177,6 +177,11 @@ def _subject_of_script(interpreter: Interpreter, timeout: float) -> Subject:
     except subject.NoInterpreter:
         found = subject.child_of_this_process()
     return found.with_variables(interpreter.variables)
+
+
+def _depends_on_others(diagnosis: Diagnosis) -> bool:
+    """Other processes come and go."""
+    return any(each.cause in ("memory-held-elsewhere", "device-unavailable") for each in diagnosis.report.findings)
 
 
 def _has_moved_on(incident: Incident, run: CellRun) -> bool:

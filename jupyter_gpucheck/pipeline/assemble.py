@@ -80,7 +80,7 @@ def _what_happened(case: Case) -> list[str]:
     if failure is None:
         return []
     if failure.kind == "crash":
-        return _death(failure)
+        return _death(case, failure)
     if failure.kind == "script":
         return ["The command in this cell failed.", *_where_it_ran(case, failure)]
     if failure.kind == "fallback":
@@ -90,10 +90,12 @@ def _what_happened(case: Case) -> list[str]:
     return []
 
 
-def _death(failure: Failure) -> list[str]:
+def _death(case: Case, failure: Failure) -> list[str]:
     lines = [f"The kernel died. {failure.text}".strip()]
     if failure.cell_number and failure.cell_number > 1:  # the cell itself never got its number
         lines.append(f"Its last cell was the one that you ran after [{failure.cell_number - 1}].")
+    if case.live:
+        lines.append("The memory and the checks below were measured afterwards, when it had let go of the GPU.")
     return lines
 
 

@@ -60,7 +60,8 @@ def _check(case: Case, probe: Probe) -> Check:
     if probe.name == "nvml":
         return Check("passed", f"Driver {case.driver.version}, {count(len(case.driver.gpus), 'GPU')}")
     if probe.name == "driver":
-        return Check("passed", f"CUDA {versions.of_cuda(probe.answer(DriverAnswer).cuda)} starts")
+        supported = versions.of_cuda(probe.answer(DriverAnswer).cuda)
+        return Check("passed", f"The driver starts (for CUDA up to {supported})" if supported else label)
     if probe.name == "tensorflow" and not probe.answer(TensorFlowAnswer).gpus:
         return Check("failed", "TensorFlow lists no GPU")
     lacking = _lacking_parts(case, probe.answer(CompilerAnswer)) if probe.name == "compiler" else []

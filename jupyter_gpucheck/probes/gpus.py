@@ -61,10 +61,10 @@ class Reading:
         return dict(zip(uuids, visibility.entries(granted)))
 
 
-def read_driver(timeout: float, name_users: bool = False) -> Driver:
+def read_driver(timeout: float) -> Driver:
     """As this process would find it."""
     with Reading(this_process(), Cancellation()) as reading:
-        return reading.result(timeout, name_users)[0]
+        return reading.result(timeout)[0]
 
 
 def cuda_order(environ: Mapping[str, str], timeout: float, cancellation: Cancellation) -> list[str]:

@@ -6,16 +6,21 @@ import asyncio
 import json
 import os
 import time
+from collections import Counter
 from datetime import datetime, timezone
-from typing import Any
+from typing import Any, NamedTuple
 
 from jupyter_server.auth.decorator import authorized
 from jupyter_server.base.handlers import APIHandler
 from tornado import web
 
 from ..causes import budget
-from ..evidence.records import Driver, Gpu, Holder
-from ..probes.gpus import read_driver
+from ..evidence.answers import NvmlAnswer
+from ..evidence.host import gpus_are_asleep
+from ..evidence.records import Gpu, Holder
+from ..evidence.subject import this_process
+from ..probes.gpus import Reading
+from ..probes.runner import Cancellation
 from ..settings import GpuCheck
 from ..words import capitalised
 
@@ -23,23 +28,33 @@ _FRESH_SECONDS = 3
 _FRESH_SECONDS_WITHOUT_GPU = 60
 
 
+class Snapshot(NamedTuple):
+    gpus: tuple[Gpu, ...] = ()
+    problem: str = ""  # why there are none to show, if the machine may well have some
+
+
 class SharedReading:
     """However many tabs ask, NVML is read once."""
 
     def __init__(self, settings: GpuCheck) -> None:
         self._settings = settings
-        self._reading: asyncio.Future[Driver] | None = None
+        self._reading: asyncio.Future[Snapshot] | None = None
         self._expires = 0.0
 
-    async def get(self) -> Driver:
+    async def get(self) -> Snapshot:
         if self._reading is None or (self._reading.done() and time.monotonic() > self._expires):
             self._reading = asyncio.get_running_loop().run_in_executor(None, self._read)
         return await asyncio.shield(self._reading)
 
-    def _read(self) -> Driver:
-        driver = read_driver(self._settings.probe_timeout, self._settings.show_user_names)
+    def _read(self) -> Snapshot:
+        if gpus_are_asleep():
+            return Snapshot(problem="The GPU is asleep, so nothing is using it.")
+        with Reading(this_process(), Cancellation()) as nvml:
+            driver, probe = nvml.result(self._settings.probe_timeout, self._settings.show_user_names)
+        has_no_driver = probe.answer(NvmlAnswer).library_missing
+        problem = "" if has_no_driver or not driver.error else f"The GPU could not be read: {driver.error}."
         self._expires = time.monotonic() + (_FRESH_SECONDS if driver.gpus else _FRESH_SECONDS_WITHOUT_GPU)
-        return driver
+        return Snapshot(gpus=driver.gpus, problem=problem)
 
 
 class GpusHandler(APIHandler):
@@ -52,10 +67,17 @@ class GpusHandler(APIHandler):
     @web.authenticated
     @authorized
     async def get(self) -> None:
-        driver = await self._reading.get()
-        sessions = await self.session_manager.list_sessions()
-        names = {each["kernel"]["id"]: os.path.basename(each["path"] or "") for each in sessions if each["kernel"]}
-        self.finish(json.dumps({"gpus": [self._gpu(gpu, names) for gpu in driver.gpus if gpu.grant]}))
+        snapshot = await self._reading.get()
+        names = _names(await self.session_manager.list_sessions())
+        answer: dict[str, Any] = {"gpus": [self._gpu(gpu, names) for gpu in snapshot.gpus if gpu.grant]}
+        if snapshot.problem:
+            answer["problem"] = snapshot.problem
+        self.finish(json.dumps(answer))
+
+    def _log(self) -> None:
+        """Under a hub, each request would get a line in the log."""
+        if self.get_status() >= 400:
+            super()._log()
 
     def _gpu(self, gpu: Gpu, names: dict[str, str]) -> dict[str, Any]:
         # The server itself has no share of the GPU, so "this" can only be a host's id that happens to be ours.
@@ -84,3 +106,10 @@ class GpusHandler(APIHandler):
             "kernel_id": holder.kernel_id,
             "idle_seconds": None if kernel.execution_state == "busy" else max(round(idle), 0),
         }
+
+
+def _names(sessions: list[dict[str, Any]]) -> dict[str, str]:
+    """By kernel id. Notebooks of one name get their whole paths."""
+    paths = {each["kernel"]["id"]: each["path"] or "" for each in sessions if each["kernel"]}
+    uses = Counter(map(os.path.basename, paths.values()))
+    return {id: path if uses[os.path.basename(path)] > 1 else os.path.basename(path) for id, path in paths.items()}

@@ -1,10 +1,10 @@
 /** What a card's buttons do to the notebook. */
-import { Dialog, showDialog } from '@jupyterlab/apputils';
 import { Cell } from '@jupyterlab/cells';
 import { NotebookActions, NotebookPanel } from '@jupyterlab/notebook';
 import { Widget } from '@lumino/widgets';
 
 import { ask, evaluate } from './bridge';
+import { confirm } from './dialogs';
 import { element } from './dom';
 
 const USES_TENSORFLOW = /^\s*(import\s[^#\n]*|from\s+)\b(tensorflow|keras|tf_keras)/m;
@@ -37,8 +37,7 @@ export async function restartAndRun(
     ...(losses.length ? [element('p', '', 'The large ones:')] : []),
     element('ul', '', ...losses.map(loss => element('li', '', loss)))
   );
-  const buttons = [Dialog.cancelButton(), Dialog.warnButton({ label: 'Restart and re-run' })];
-  if ((await showDialog({ title, body: new Widget({ node: body }), buttons })).button.accept) {
+  if (await confirm(title, new Widget({ node: body }), 'Restart and re-run')) {
     await before?.();
     await panel.sessionContext.restartKernel();
     void NotebookActions.runCells(notebook, cells, panel.sessionContext);

@@ -28,6 +28,21 @@ export function kernelOf(panel: NotebookPanel): Kernel.IKernelConnection {
   return kernel;
 }
 
+/** A kernel is busy for a moment after every request, a completion included. */
+export function becomesIdle(panel: NotebookPanel, withinMs: number): Promise<boolean> {
+  const kernel = kernelOf(panel);
+  return new Promise(resolve => {
+    const end = (idle: boolean) => {
+      kernel.statusChanged.disconnect(check);
+      resolve(idle);
+    };
+    const check = () => kernel.status !== 'busy' && end(true);
+    kernel.statusChanged.connect(check);
+    setTimeout(() => end(false), withinMs);
+    check();
+  });
+}
+
 export async function evaluate(panel: NotebookPanel, expression: string): Promise<Record<string, unknown>> {
   const request = { code: '', silent: true, store_history: false, user_expressions: { expression } };
   const { content } = await kernelOf(panel).requestExecute(request).done;

@@ -5,12 +5,15 @@ import { IRenderMime } from '@jupyterlab/rendermime';
 import { Widget } from '@lumino/widgets';
 
 import { applyFix, keepFix, restartAndRun } from './actions';
+import { becomesIdle, kernelOf } from './bridge';
 import { button, element } from './dom';
 import { Gpus } from './gpus';
 
 const MIME_TYPE = 'application/vnd.gpucheck.controls+json';
 // The widget's renderer has -10, and the lowest wins.
 const RANK = -20;
+const BUSY = 'The kernel is busy. Click again when its cell has ended, or interrupt that first.';
+const MOMENT_MS = 2000;
 
 interface Offer {
   id: string;
@@ -34,6 +37,7 @@ export function addControls(panel: NotebookPanel, gpus: Gpus): void {
 
 class Controls extends Widget implements IRenderMime.IRenderer {
   private readonly notice = element('span', 'gpucheck-notice');
+  private acting = false;
 
   constructor(
     private readonly panel: NotebookPanel,
@@ -49,10 +53,11 @@ class Controls extends Widget implements IRenderMime.IRenderer {
   async renderModel(model: IRenderMime.IMimeModel): Promise<void> {
     const { fixes = [], keep = [], kernels = [], restart } = model.data[MIME_TYPE] as Description;
     const again = 'Restart and re-run';
+    const runAgain = () => this.act(() => restartAndRun(this.panel, this.cell, again));
     this.node.replaceChildren(
       ...fixes.flatMap(offer => this.offer(offer)),
-      ...keep.map(({ id }) => button('Keep this fix', () => this.tell(keepFix(this.panel, id)))),
-      ...(restart || kernels.length ? [button(again, () => restartAndRun(this.panel, this.cell, again))] : []),
+      ...keep.map(({ id }) => button('Keep this fix', () => this.act(() => keepFix(this.panel, id)))),
+      ...(restart || kernels.length ? [button(again, runAgain)] : []),
       this.notice
     );
     // The server says which of them are still running, and are this user's.
@@ -80,11 +85,24 @@ class Controls extends Widget implements IRenderMime.IRenderer {
     const menu = element('select', 'gpucheck-button') as HTMLSelectElement;
     menu.setAttribute('aria-label', 'GPU');
     menu.append(...offer.choices.map(({ label, value }) => new Option(label, value, false, value === offer.value)));
-    const apply = () => this.tell(applyFix(this.panel, this.cell, offer.id, menu.value || offer.value));
+    const apply = () => this.act(() => applyFix(this.panel, this.cell, offer.id, menu.value || offer.value));
     return [...(offer.choices.length > 1 ? [menu] : []), button(offer.title, apply, offer.primary)];
   }
 
-  private async tell(message: Promise<string>): Promise<void> {
-    this.notice.textContent = await message;
+  /** A request would wait behind a running cell, and its dialog would then come when the user is typing elsewhere. */
+  private async act(action: () => Promise<string | void>): Promise<void> {
+    if (this.acting) {
+      return;
+    }
+    this.acting = true;
+    try {
+      this.notice.textContent = kernelOf(this.panel).status === 'busy' ? BUSY : '';
+      if (await becomesIdle(this.panel, MOMENT_MS)) {
+        this.notice.textContent = '';
+        this.notice.textContent = (await action()) ?? '';
+      }
+    } finally {
+      this.acting = false;
+    }
   }
 }

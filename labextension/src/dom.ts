@@ -8,14 +8,17 @@ export function element(tag: string, className: string, ...children: (Node | str
   return made;
 }
 
-/** It is disabled while its action runs, and a failure is shown. */
+/** It ignores clicks while its action runs, and a failure is shown. */
 export function button(label: string, action: () => Promise<void>, primary = false): HTMLButtonElement {
   const made = element('button', `gpucheck-button${primary ? ' gpucheck-primary' : ''}`, label) as HTMLButtonElement;
   made.addEventListener('click', () => {
-    made.disabled = true;
-    action()
-      .catch((error: Error) => showErrorMessage('gpucheck', error.message))
-      .finally(() => (made.disabled = false));
+    // A button that is really disabled loses the keyboard's focus, and does not get it back from a dialog.
+    if (made.getAttribute('aria-disabled') !== 'true') {
+      made.setAttribute('aria-disabled', 'true');
+      action()
+        .catch((error: Error) => showErrorMessage('gpucheck', error.message))
+        .finally(() => made.removeAttribute('aria-disabled'));
+    }
   });
   return made;
 }

@@ -1,5 +1,5 @@
-import { JupyterFrontEnd, JupyterFrontEndPlugin } from '@jupyterlab/application';
-import { ICommandPalette } from '@jupyterlab/apputils';
+import { ILayoutRestorer, JupyterFrontEnd, JupyterFrontEndPlugin } from '@jupyterlab/application';
+import { ICommandPalette, WidgetTracker } from '@jupyterlab/apputils';
 import { INotebookTracker, NotebookPanel } from '@jupyterlab/notebook';
 import { IStatusBar } from '@jupyterlab/statusbar';
 
@@ -13,25 +13,32 @@ function activate(
   app: JupyterFrontEnd,
   notebooks: INotebookTracker,
   palette: ICommandPalette | null,
-  statusBar: IStatusBar | null
+  statusBar: IStatusBar | null,
+  restorer: ILayoutRestorer | null
 ): void {
-  const gpus = new Gpus(app.serviceManager);
+  const isRunning = (notebook: NotebookPanel) => notebook.sessionContext.kernelDisplayStatus === 'busy';
+  const gpus: Gpus = new Gpus(app.serviceManager, () => panel.isVisible || !!notebooks.find(isRunning));
+  // It joins the side bar only when asked for, so a machine without a GPU shows nothing.
+  const panel = gpuPanel(gpus);
   const equip = (notebook: NotebookPanel) => {
     addControls(notebook, gpus);
     watchForDeaths(notebook);
+    notebook.sessionContext.statusChanged.connect(() => gpus.invalidate());
   };
   notebooks.forEach(equip);
   notebooks.widgetAdded.connect((_, notebook) => equip(notebook));
 
-  // It joins the side bar only when asked for, so a machine without a GPU shows nothing.
-  const panel = gpuPanel(gpus);
-  const openPanel = () => {
+  const opened = new WidgetTracker({ namespace: 'gpucheck' });
+  const addPanel = async () => {
     if (!panel.parent) {
       app.shell.add(panel, 'right');
+      await opened.add(panel);
     }
-    app.shell.activateById(panel.id);
   };
-  statusBar?.registerStatusItem('jupyter-gpucheck:status', { item: statusItem(gpus, openPanel), align: 'left', rank: 900 });
+  const openPanel = () => addPanel().then(() => app.shell.activateById(panel.id));
+  app.commands.addCommand('gpucheck:restore-panel', { execute: addPanel });
+  void restorer?.restore(opened, { command: 'gpucheck:restore-panel', name: () => 'panel' });
+  statusBar?.registerStatusItem('jupyter-gpucheck:status', { item: statusItem(gpus, () => void openPanel()), align: 'left', rank: 900 });
 
   app.commands.addCommand('gpucheck:panel', { label: 'Show GPU Memory', execute: openPanel });
   app.commands.addCommand('gpucheck:check', {
@@ -48,7 +55,7 @@ const plugin: JupyterFrontEndPlugin<void> = {
   description: "gpucheck's buttons, crash cards and GPU panel",
   autoStart: true,
   requires: [INotebookTracker],
-  optional: [ICommandPalette, IStatusBar],
+  optional: [ICommandPalette, IStatusBar, ILayoutRestorer],
   activate
 };
 

@@ -31,7 +31,8 @@ export function gpuPanel(gpus: Gpus): Widget {
   const draw = () => {
     const focused = panel.node.contains(document.activeElement) && document.activeElement?.getAttribute('data-kernel');
     const sections = gpus.latest.map(gpu => section(gpu, gpus));
-    panel.node.replaceChildren(...(sections.length ? sections : [element('p', '', 'The server sees no NVIDIA GPU.')]));
+    const why = gpus.problem || 'The server sees no NVIDIA GPU.';
+    panel.node.replaceChildren(...(sections.length ? sections : [element('p', '', why)]));
     // A new reading must not take the keyboard's place away.
     if (focused) {
       panel.node.querySelector<HTMLElement>(`[data-kernel="${CSS.escape(focused)}"]`)?.focus();

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from pathlib import Path
 
@@ -63,6 +64,8 @@ def test_the_forgotten_notebook_of_another_user(site, browser, programs):
     second.button("Restart and re-run").click()
     second.confirm("Restart and re-run")
     expect(second.cells.last).to_contain_text(PASSED)
+    log = (site.folder / "hub.log").read_text()
+    assert "200 GET /user/" in log and not re.search("200 GET .*gpucheck/gpus", log)
     counted = 'gpucheck_diagnoses_total{cause="memory-held-elsewhere",confidence="likely"} 1'
     wait_until(lambda: counted in hub.request(SECOND, "metrics", SECOND)[1])
 

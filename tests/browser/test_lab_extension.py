@@ -1,9 +1,11 @@
 import asyncio
 import json
+import subprocess
 
 import pytest
 from playwright.sync_api import expect
 
+from jupyter_gpucheck.evidence import host
 from jupyter_gpucheck.server.gpus import SharedReading
 from jupyter_gpucheck.settings import GpuCheck
 
@@ -14,6 +16,9 @@ from ..support.stories import CONVOLUTION, FIT, STARVED
 
 pytestmark = pytest.mark.slow
 LOAD = "%load_ext gpucheck"
+HOLD = """import ctypes
+cuda, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)"""
 COUNT_POLLS_AND_HIDE = """() => {
     Object.assign(window, {polls: 0, visibility: 'hidden'});
     Object.defineProperty(document, 'visibilityState', {get: () => visibility});
@@ -33,6 +38,7 @@ def test_one_confirmation_cures_it_by_keyboard_and_the_fix_can_be_kept(site, not
     expect(notebook.dialog).to_contain_text("runs the 3 code cells up to this one again")
     expect(notebook.dialog).to_contain_text("features, an array of 69 MB")
     notebook.confirm("Cancel")
+    expect(notebook.button("Turn on memory growth", cell=2)).to_be_focused()
     assert not list(site.home.glob(".local/share/jupyter/gpucheck/*/fix-*"))
 
     notebook.button("Turn on memory growth", cell=2).click()
@@ -98,6 +104,58 @@ def test_the_card_names_the_users_other_notebook_and_shuts_it_down(site, noteboo
     expect(notebook.cells.last).to_contain_text("TensorShape([1, 6, 6, 4])")
 
 
+def test_a_click_while_a_cell_runs_is_answered_at_once_and_a_stray_key_confirms_nothing(site, notebook_on):
+    waiting = "import os, time\nwhile not os.path.exists('may-end'): time.sleep(0.05)\nprint('ended')"
+    notebook = notebook_on(STARVED, LOAD, CONVOLUTION, waiting)
+    notebook.run_all()
+    fix = notebook.button("Turn on memory growth", cell=1)
+    expect(fix).to_be_visible()
+    notebook.run_cell(2)
+    for button in (fix, notebook.button("Run on the CPU", cell=1)):
+        button.click()
+        expect(notebook.cells.nth(1)).to_contain_text("The kernel is busy")
+        expect(button).to_be_enabled()
+    (site.home / "may-end").touch()
+    expect(notebook.cells.nth(2).locator(".jp-OutputArea")).to_contain_text("ended")
+
+    for key in ("Enter", "Space"):
+        fix.click()
+        expect(notebook.dialog).to_contain_text("Turn on memory growth")
+        notebook.page.keyboard.press(key)
+        expect(notebook.dialog).to_have_count(0)
+    assert not list(site.home.glob(".local/share/jupyter/gpucheck/*/fix-*"))
+
+
+def test_the_panel_tells_namesakes_apart_notices_a_cell_that_has_started_and_survives_a_reload(site, notebook_on):
+    long_name = f"{'long' * 30}/work.ipynb"
+    (site.home / long_name).parent.mkdir()
+    write_notebook(site.home / long_name, HOLD, "import time; time.sleep(600)")
+    notebook = notebook_on(Machine(), HOLD)
+    notebook.run_all()
+    notebook.go(f"{notebook.url}/lab/workspaces/second/tree/{long_name}")
+    notebook.run_cell(0)
+    page = notebook.page
+    page.locator(".gpucheck-status").click()
+    panel = page.locator(".gpucheck-panel")
+    expect(panel.locator("li b")).to_have_count(2)
+    assert sorted(panel.locator("li b").all_inner_texts()) == [long_name, "work.ipynb"]
+    assert panel.evaluate("panel => panel.scrollWidth <= panel.clientWidth")
+    wait_until(lambda: '"current":"gpucheck' in saved_layout(site))
+    page.reload()
+    notebook.wait_for_kernel()
+
+    panel.get_by_role("button", name=f"Shut down {long_name}").click()
+    expect(notebook.dialog).to_contain_text("Its variables are lost.")
+    page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
+    wait_until(lambda: '"busy"' in request(f"{notebook.url}/api/kernels", TOKEN)[1])
+    notebook.dialog.locator("button", has_text="Shut down").click()
+    expect(notebook.dialog).to_contain_text("the cell that it is running stops")
+
+
+def saved_layout(site):
+    return "".join(path.read_text() for path in site.home.glob(".jupyter/lab/workspaces/second*")).replace(" ", "")
+
+
 def test_the_panel_shows_what_cannot_be_attributed_and_a_hidden_tab_does_not_poll(notebook_on):
     notebook = notebook_on(Machine(gpus=(Gpu(unlisted_mb=2048),)), "")
     page = notebook.page
@@ -126,6 +184,22 @@ def test_without_a_gpu_the_status_item_is_hidden(notebook_on):
     assert response.value.json() == {"gpus": []}
     notebook.wait_for_kernel()
     expect(notebook.page.locator(".gpucheck-status")).to_be_hidden()
+
+
+def test_a_reading_that_fails_is_not_shown_as_no_gpu(notebook_on):
+    notebook = notebook_on(Machine(faults={"nvmlInit": 18}), "")
+    notebook.page.evaluate("void jupyterapp.commands.execute('gpucheck:panel')")
+    expect(notebook.page.locator(".gpucheck-panel")).to_contain_text("could not be read: Failed to initialize NVML")
+
+
+def test_a_sleeping_gpu_is_not_woken(tmp_path, monkeypatch):
+    for name, text in {"vendor": "0x10de", "class": "0x030200", "power/runtime_status": "suspended"}.items():
+        (tmp_path / "0000:01:00.0" / name).parent.mkdir(exist_ok=True)
+        (tmp_path / "0000:01:00.0" / name).write_text(f"{text}\n")
+    monkeypatch.setattr(host, "_PCI_DEVICES", str(tmp_path))
+    started = []
+    monkeypatch.setattr(subprocess, "Popen", lambda *arguments, **options: started.append(arguments))
+    assert ("asleep" in asyncio.run(SharedReading(GpuCheck()).get()).problem, started) == (True, [])
 
 
 def test_the_route_needs_a_login_and_jupyters_authorisation(site):

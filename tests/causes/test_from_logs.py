@@ -57,6 +57,7 @@ def test_each_template_matches_its_own_text_and_no_cause_trips_over_it(message):
         assert scan_text(text, [message]), text
         report = explain(text)
         assert not [note for note in report.notes if "could not check" in note]
+        assert "`" not in str([(each.title, each.explanation, each.settle) for each in report.findings])
         assert message.role is not Role.HARMLESS or report.status == "ok"
 
 

@@ -13,7 +13,7 @@ from jupyter_gpucheck.cli import main
 
 from ..simulator import CUDA_10_1, Gpu, Machine
 from ..support.needs import python_of
-from ..support.site import PATIENCE, causes, first, fix_ids
+from ..support.site import HOLD_MEMORY, PATIENCE, causes, first, fix_ids, wait_until
 from ..support.stories import HEALTHY_FOR_2_4, OLD_CUDNN, STARVED, STRANDED
 
 
@@ -90,6 +90,26 @@ def test_what_the_driver_keeps_for_itself_is_nobodys(site):
     assert (idle["total_mb"], [share["kind"] for share in idle["shares"]]) == (8192, ["free"])
     site.hold_memory(8192 - 150 - 200)
     assert site.report("--quick")["summary"].endswith("holds 7.8 GB of the GPU's 8.0 GB")
+
+
+def test_a_holder_is_not_given_the_memory_that_nobody_is_known_to_hold(site):
+    site.install(Machine(gpus=(Gpu(unlisted_mb=4000),))).hold_memory(3800)
+    assert site.report("--quick")["summary"] == "Other processes hold 7.8 GB of the GPU's 8.0 GB"
+
+
+def test_a_script_and_a_forked_worker_are_tied_to_their_notebook(site, kernel_on):
+    (site.home / "work.ipynb").touch()
+    (site.home / "train.py").write_text(HOLD_MEMORY)
+    kernel = kernel_on(load=False)
+    kernel.ok("""import multiprocessing, subprocess, sys, time
+script = subprocess.Popen([sys.executable, "train.py", "100", "0"], stdin=-1, stdout=-1)
+def work():
+    sys.argv = ["", "200", "0"]
+    exec(open("train.py").read().replace("sys.stdin.read()", "time.sleep(600)"))
+multiprocessing.get_context("fork").Process(target=work).start()""")
+    wait_until(lambda: len(site.report("--quick")["gpus"][0]["holders"]) == 2)
+    worker, script = site.report("--quick")["gpus"][0]["holders"]
+    assert "(python, started by work.ipynb)" in worker and "(python train.py, started by work.ipynb)" in script
 
 
 def test_a_driver_without_the_later_memory_query_is_still_read(site):

@@ -31,6 +31,7 @@ def test_the_same_starvation_is_a_segfault_under_fit(kernel_on):
     assert causes(report) == ["memory-preallocated"]
     assert "Segmentation fault" in report["context"][0]
     assert report["context"][1] == "Its last cell was the one that you ran after [1]."
+    assert "measured afterwards" in report["context"][2]
     assert not first(report)["fixes"][0]["needs_restart"]
     kernel.click("Turn on memory growth")
     assert kernel.ok(FIT).report["status"] == "ok"

@@ -40,8 +40,10 @@ def test_a_pool_that_was_stunted_at_the_start_is_not_blamed_on_the_work(site, ke
     holder = site.hold_memory(7401)  # TensorFlow 2.22 overruns a limit of an odd number of MB
     kernel = kernel_on()
     kernel.ok(f"{IMPORT}\ntf.ones([4]) + 1")
+    assert f"process {holder.pid}" in kernel.run(FOUR_GB).report["summary"]
     end(holder)
     report = kernel.run(FOUR_GB).report
+    assert f"process {holder.pid}" not in str(report), "the first card is not simply shown again"
     assert causes(report)[0] == "memory-held-elsewhere"
     assert "has since emptied" in first(report)["explanation"]
     kernel.restart()

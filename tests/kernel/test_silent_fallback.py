@@ -19,6 +19,7 @@ def test_losing_the_gpu_is_said_once_with_its_cause(kernel_on, machine, variable
     report = kernel.ok(LISTING).report
     assert (causes(report)[0], report["findings"][0]["confidence"]) == (cause, "confirmed")
     assert "running on the CPU" in report["context"][0]
+    assert "CPU" not in report["findings"][0]["explanation"], "that is said once"
     assert not kernel.ok(LISTING).cards
 
 

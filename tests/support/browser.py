@@ -124,6 +124,10 @@ class Notebook:
     def run_all(self):
         self.menu("Run", "Run All Cells")
 
+    def run_cell(self, index):
+        self.cells.nth(index).locator(".jp-InputPrompt").click()
+        self.menu("Run", "Run Selected Cell and Do not Advance")
+
     def rename(self, name):
         self.menu("File", "Rename Notebook…")
         self.dialog.locator("input").fill(name)

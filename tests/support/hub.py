@@ -64,7 +64,7 @@ def install(folder):
     subprocess.run([UV, "pip", "install", "-q", "--no-deps", "--python", programs / "python", *packages], check=True)
     subprocess.run([programs / "gpucheck", "enable", "--sys-prefix"], check=True)
     # The users may not write compiled files there.
-    warm = "import tensorflow, ipykernel.kernelapp, ipywidgets, jupyterlab.labhubapp, jupyter_gpucheck.kernel.clinic"
+    warm = "import tensorflow, ipykernel.kernelapp, ipywidgets, jupyterlab.labhubapp, jupyter_gpucheck.kernel.services"
     subprocess.run([programs / "python", "-c", warm], env={"HOME": str(folder)}, check=True, capture_output=True)
     return programs
 

@@ -13,7 +13,7 @@ from .needs import python_of
 
 PATIENCE = int(os.environ.get("TEST_PATIENCE", 180))  # seconds; lower it to see a failing test sooner
 _INHERITED = ("PATH", "LANG", "LC_ALL", "TZ")
-_HOLD = """
+HOLD_MEMORY = """
 import ctypes, sys
 cuda, context, address = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_uint64()
 assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), int(sys.argv[2])) == 0
@@ -73,7 +73,9 @@ class Site(ExitStack):
         return process
 
     def hold_memory(self, mb, gpu=0):
-        process = self.start(python_of("dev"), "-c", _HOLD, mb, gpu, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        process = self.start(
+            python_of("dev"), "-c", HOLD_MEMORY, mb, gpu, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
         assert process.stdout.readline() == b"holding\n"
         return process
 

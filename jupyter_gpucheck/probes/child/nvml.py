@@ -25,7 +25,9 @@ def nvml(folder: str) -> Data:
         pynvml.nvmlInit()
         count = pynvml.nvmlDeviceGetCount()
     except pynvml.NVMLError as error:
-        raise Failed(f"Failed to initialize NVML: {_ERRORS.get(error.value, error.value)}") from None
+        missing = error.value == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND
+        words = f"Failed to initialize NVML: {_ERRORS.get(error.value, error.value)}"
+        raise Failed(words, library_missing=missing) from None
     if count > _MOST_GPUS:
         raise ValueError(f"NVML counts {count} GPUs")
     gpus = []
