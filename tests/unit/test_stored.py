@@ -58,9 +58,11 @@ def test_a_saved_report_opens_whole_and_replays(path):
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_stored_fixes_and_crash_records_open(release, tmp_path):
-    # The folder's name as version 0.1 made it from /work.ipynb.
-    shutil.copytree(release / "notebook", tmp_path / "data/gpucheck" / hashlib.sha256(b":/work.ipynb").hexdigest()[:24])
-    store = store_of("/work.ipynb")
+    # The folder's name as version 0.1 made it from the path.
+    shutil.copytree(
+        release / "notebook", tmp_path / "data/gpucheck" / hashlib.sha256(b":/srv/home/work.ipynb").hexdigest()[:24]
+    )
+    store = store_of("/srv/home/work.ipynb")
     entries = History(store).entries
     assert sorted(entries) == sorted(path.stem[len("fix-") :] for path in release.glob("notebook/fix-*"))
     assert entries["memory-limit"].fix.value == "4096"
