@@ -43,6 +43,7 @@ class CellWatch:
         self, shell: Any, undo: ExitStack, on_start: Callable[[OpenCell], None], on_end: Callable[[OpenCell], None]
     ) -> None:
         self._shell, self._on_start, self._on_end = shell, on_start, on_end
+        self._history = shell.history_manager.input_hist_raw  # looked up once, since traits are slow to read
         self._open: dict[int, OpenCell] = {}  # by thread
         if _depth():
             self._open[get_ident()] = OpenCell(None)
@@ -67,7 +68,7 @@ class CellWatch:
                 return
             cell = self._open[thread] = OpenCell(info)
             if info.store_history:
-                cell.number = len(self._shell.history_manager.input_hist_raw)
+                cell.number = len(self._history)
             self._on_start(cell)
         except KeyboardInterrupt:
             from .interrupts import CellStopper
@@ -79,12 +80,13 @@ class CellWatch:
     def _after(self, result: Any) -> None:
         """The result is None if an awaiting cell was interrupted."""
         try:
-            cell = self._open.get(get_ident())
+            thread = get_ident()
+            cell = self._open.get(thread)
             if cell is None or result is None or result.info is not cell.info:
                 if _depth() or (result and not result.info.raw_cell.strip()):  # an empty cell has no start
                     return
                 cell = cell or OpenCell(None)
-            self._open.pop(get_ident(), None)
+            self._open.pop(thread, None)
             if result is None:
                 cell.error = KeyboardInterrupt()
             else:

@@ -145,8 +145,9 @@ class Extension:
             self._services.before_cell(cell)
 
     def _after_cell(self, cell: OpenCell) -> None:
-        if self._services or cell.failed_command:
-            self.services.after_cell(cell)
+        services = self._services or (self.services if cell.failed_command else None)
+        if services:
+            services.after_cell(cell)
         else:
             self._capture.between_cells()
 
