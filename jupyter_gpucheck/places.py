@@ -54,8 +54,10 @@ def data_home() -> str:
 
 def temporary_home(create: bool = True) -> str:
     """For what should stay on the local disk. Raises OSError if it is absent, or somebody else has its name."""
-    # On Windows, each user has a temporary folder of their own.
-    folder = os.path.join(tempfile.gettempdir(), "gpucheck" if sys.platform == "win32" else f"gpucheck-{os.getuid()}")
+    name = "gpucheck"  # on Windows, each user has a temporary folder of their own
+    if sys.platform != "win32":
+        name += f"-{os.getuid()}"
+    folder = os.path.join(tempfile.gettempdir(), name)
     if create:
         os.makedirs(folder, 0o700, exist_ok=True)
     if sys.platform != "win32":
