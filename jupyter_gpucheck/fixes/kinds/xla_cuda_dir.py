@@ -15,7 +15,7 @@ from ..registry import register
 class XlaCudaDir(PathFix):
     """Tells XLA where libdevice and ptxas are: where they were found, or in the folder that you name.
 
-    It is offered only after that libdevice has proved valid, and that ptxas has run.
+    It is offered only once the libdevice there has proved valid, and the ptxas there has run.
     """
 
     id = "xla-cuda-dir"
