@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import ExitStack, contextmanager
-from typing import Iterable, Iterator, NamedTuple
+from typing import Iterable, Iterator, Mapping, NamedTuple
 
 from ..evidence import runtime
 from .base import AutomaticFix, Change, TooLate
@@ -60,7 +60,7 @@ class AppliedFixes:
         if fix.ends_when_undone_at(runtime.stage()):
             _took_effect.discard(fix)
         elif not fix.works_at(runtime.stage()):
-            self._remember(fix.variables({}))
+            self._remember(fix.variables({}), os.environ)
         undo.close()
         return fix not in _took_effect
 
@@ -70,7 +70,7 @@ class AppliedFixes:
 
     def note_start(self) -> None:
         """TensorFlow is about to read its variables."""
-        self._remember(_READ_ONCE)
+        self._remember(_READ_ONCE, os.environ)
 
     def environ(self) -> dict[str, str]:
         """As this process's TensorFlow saw it."""
@@ -97,13 +97,10 @@ class AppliedFixes:
                 message = fix.apply(Change(stage=stage, environ=before, timeout=timeout, undo=undo))
                 _took_effect.add(fix)
             except TooLate:
-                self._as_read = {
-                    **{name: before.get(name) for name in variables if name in _READ_ONCE},
-                    **self._as_read,
-                }
+                self._remember(variables, before)
             self._applied[fix.id] = fix, undo.pop_all()
         return Effect(in_time=fix in _took_effect, message=message)
 
-    def _remember(self, names: Iterable[str]) -> None:
+    def _remember(self, names: Iterable[str], environ: Mapping[str, str]) -> None:
         """Later changes to these variables no longer reach this process's TensorFlow."""
-        self._as_read = {**{name: os.environ.get(name) for name in names if name in _READ_ONCE}, **self._as_read}
+        self._as_read = {**{name: environ.get(name) for name in names if name in _READ_ONCE}, **self._as_read}

@@ -55,8 +55,7 @@ class Services:
             undo.callback(close)
 
     def before_cell(self, cell: OpenCell) -> None:
-        if self.diagnoses.job:
-            self.diagnoses.give_way()
+        self.diagnoses.give_way()
         self.observer.begin(cell)
 
     def after_cell(self, cell: OpenCell) -> None:
